@@ -1,0 +1,135 @@
+"""Forward kinematics of a serial arm, over any leading dimensions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from posec.family import Parameter
+from posec.schema import Array, Record, Vector
+
+_NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
+
+
+class Link(Record):
+    """A joint, placed in the frame of the joint before it, and the body that it moves."""
+
+    position: Vector
+    rotation: tuple[Vector, Vector, Vector]
+    axis: Vector = (0, 0, 1)
+    slides: bool = False
+    range: tuple[float, float] | None = None
+    mass: float = 0
+    center_of_mass: Vector = (0, 0, 0)
+
+
+def cross(a: Array, b: Array) -> Array:
+    """Several times quicker than np.cross on one row."""
+    return a.take(_NEXT, -1) * b.take(_LAST, -1) - a.take(_LAST, -1) * b.take(_NEXT, -1)
+
+
+def skew(vector: Array) -> Array:
+    return cross(np.eye(3), vector[..., None, :])
+
+
+def rotation_matrix(vector: Array) -> Array:
+    """Rotation vectors (..., 3) to matrices (..., 3, 3)."""
+    angle = np.linalg.norm(vector, axis=-1)[..., None, None] / np.pi
+    k = skew(vector)
+    return np.eye(3) + np.sinc(angle) * k + np.sinc(angle / 2) ** 2 / 2 * (k @ k)
+
+
+def rotate(matrix: Array, vector: Array) -> Array:
+    return (matrix @ vector[..., None])[..., 0]
+
+
+class Chain:
+    """The geometry that all arms of a family share. `links` ends with the hand, which has no joint."""
+
+    def __init__(self, links: Sequence[Link], parameters: Sequence[Parameter], tool_axis: Vector) -> None:
+        self.joints = n = len(links) - 1
+        self.axes = np.array([link.axis for link in links[:n]])
+        self.slides = np.array([link.slides for link in links[:n]])
+        self.masses = np.array([link.mass for link in links[:n]])
+        self.centers = np.array([link.center_of_mass for link in links[:n]])
+        self.origins = np.tile(np.eye(4), (n + 1, 1, 1))
+        self.origins[:, :3, :3] = [link.rotation for link in links]
+        self.origins[:, :3, 3] = [link.position for link in links]
+        # A link's transform is origin + sin(q) * first + (1 - cos(q)) * second, with q for sin(q) in a slide.
+        twist = np.zeros((n, 4, 4))
+        twist[:, :3, :3] = skew(self.axes) * ~self.slides[:, None, None]
+        twist[:, :3, 3] = self.axes * self.slides[:, None]
+        self.first = self.origins[:n] @ twist
+        self.second = self.first @ twist
+
+        self.nominal = np.array([p.nominal for p in parameters])
+        self.stretch = np.zeros((len(parameters), n + 1, 3))
+        self.sensing = np.zeros((len(parameters), n + 6))
+        columns = {"encoder_offset": 0, "tracker_offset": n, "tracker_rotation": n + 3}
+        for row, p in enumerate(parameters):
+            if p.kind == "length":
+                offset = self.origins[p.index, :3, 3]
+                self.stretch[row, p.index] = offset / np.linalg.norm(offset)
+            elif p.kind == "tool":
+                self.stretch[row, n] = self.origins[n, :3, :3] @ tool_axis / np.linalg.norm(tool_axis)
+            elif p.kind in columns:
+                self.sensing[row, columns[p.kind] + p.index] = 1
+
+    def of(self, arms: Array) -> "Kinematics":
+        """The kinematics of particular arms (..., P)."""
+        origins = np.broadcast_to(self.origins, (*arms.shape[:-1], *self.origins.shape)).copy()
+        origins[..., :3, 3] += np.tensordot(arms - self.nominal, self.stretch, 1)
+        offsets, shift, turn = np.split(arms @ self.sensing, [self.joints, self.joints + 3], axis=-1)
+        return Kinematics(self, origins, offsets, shift, rotation_matrix(turn))
+
+
+@dataclass(frozen=True)
+class Kinematics:
+    """Encoders read the angle plus `encoder_offsets`. The tracker reads `tracker_rotation @ p + tracker_offset`."""
+
+    chain: Chain
+    origins: Array
+    encoder_offsets: Array
+    tracker_offset: Array
+    tracker_rotation: Array
+
+    def frames(self, angles: Array) -> list[Array]:
+        """The pose (..., 4, 4) of each link and then of the hand, for encoder readings (..., n)."""
+        chain = self.chain
+        q = angles - self.encoder_offsets
+        sine = np.where(chain.slides, q, np.sin(q))[..., None, None]
+        local = self.origins[..., :-1, :, :] + sine * chain.first + (1 - np.cos(q))[..., None, None] * chain.second
+        frames = [local[..., 0, :, :]]
+        for joint in range(1, chain.joints):
+            frames.append(frames[-1] @ local[..., joint, :, :])
+        frames.append(frames[-1] @ self.origins[..., -1, :, :])
+        return frames
+
+    def hand(self, angles: Array) -> Array:
+        return self.frames(angles)[-1][..., :3, 3]
+
+    def jacobian(self, frames: list[Array]) -> Array:
+        """The hand's linear and angular velocity for each joint's unit speed, (..., 6, n)."""
+        axes, points, _ = self._axes(frames)
+        slides = self.chain.slides[:, None]
+        linear = np.where(slides, axes, cross(axes, frames[-1][..., None, :3, 3] - points))
+        return np.concatenate([linear, axes * ~slides], axis=-1).swapaxes(-1, -2)
+
+    def gravity_torque(self, angles: Array, gravity: Array) -> Array:
+        """The torques (..., n) that hold the model's links up."""
+        chain = self.chain
+        axes, points, rotations = self._axes(self.frames(angles))
+        outboard = np.triu(np.ones((chain.joints, chain.joints))) * chain.masses
+        mass = outboard.sum(-1)[:, None]
+        moment = outboard @ (points + rotate(rotations, chain.centers)) - mass * points
+        return -(axes * np.where(chain.slides[:, None], mass * gravity, cross(moment, gravity))).sum(-1)
+
+    def to_tracker(self, points: Array) -> Array:
+        return rotate(self.tracker_rotation, points) + self.tracker_offset
+
+    def from_tracker(self, points: Array) -> Array:
+        return rotate(self.tracker_rotation.swapaxes(-1, -2), points - self.tracker_offset)
+
+    def _axes(self, frames: list[Array]) -> tuple[Array, Array, Array]:
+        links = np.stack(frames[:-1], axis=-3)
+        return rotate(links[..., :3, :3], self.chain.axes), links[..., :3, 3], links[..., :3, :3]

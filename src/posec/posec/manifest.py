@@ -1,0 +1,52 @@
+"""manifest.json: everything in a bundle but its model files."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from posec.robot import Robot
+from posec.schema import Positive, Record
+
+FORMAT = 1
+ARM_FILE = "arm.xml"
+SOURCE_FILE = "source.urdf"
+ESTIMATOR_FILE = "estimator.onnx"
+FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+
+
+class PolicyFile(Record):
+    """An ONNX graph of one or more base policies, and the arm that each was made for."""
+
+    file: FileName
+    arms: Annotated[list[list[float]], Field(min_length=1)]
+
+
+class Trust(Record):
+    """What good arms looked like in simulation. `deviation_scale` makes stated intervals hold 95% of the time."""
+
+    deviation_scale: list[Positive]
+    max_residual: Positive
+    max_hand_gap: Positive = 0.012
+    max_load: Positive | None = None
+
+
+class Manifest(Record):
+    format: int = FORMAT
+    id: str = ""
+    robot: Robot
+    probes: Annotated[list[list[float]], Field(min_length=1)]
+    policies: Annotated[list[PolicyFile], Field(min_length=1)]
+    locality: Positive
+    trust: Trust
+    files: dict[FileName, str] = Field(default_factory=dict)
+    provenance: dict[str, Any] = Field(default_factory=dict)
+    results: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _sizes_agree(self) -> Self:
+        arms = [arm for policy in self.policies for arm in policy.arms]
+        if {len(row) for row in [*arms, self.trust.deviation_scale]} != {len(self.robot.parameters)}:
+            raise ValueError(f"each base arm and `deviation_scale` need {len(self.robot.parameters)} values")
+        if {len(probe) for probe in self.probes} != {len(self.robot.joints)}:
+            raise ValueError(f"each probe needs {len(self.robot.joints)} values")
+        return self

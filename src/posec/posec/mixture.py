@@ -1,0 +1,75 @@
+"""Weights for the base policies, and the policy that they make together."""
+
+import numpy as np
+
+from posec.bundle import Bundle
+from posec.schema import Array
+
+MOST_MEMBERS = 16
+_RIDGE = 1e-3
+
+
+def blend(base: Array, arms: Array, locality: float) -> Array:
+    """Weights (..., M) whose average of the `base` points (M, D) matches `arms` (..., D), as far as one can.
+
+    Of all such weights these have the greatest entropy, less `locality` times their spread.
+    Only the largest are kept, so that few policies need to run.
+    """
+    offsets = base - arms[..., None, :]
+    prior = -locality * (offsets**2).mean(-1)
+    weights = _tilt(prior, offsets)
+    if len(base) > MOST_MEMBERS:
+        kept = weights >= np.sort(weights, axis=-1)[..., -MOST_MEMBERS, None]
+        weights = _tilt(np.where(kept, prior, -np.inf), offsets)
+    weights = weights * (weights >= 0.01 * weights.max(-1, keepdims=True))
+    return weights / weights.sum(-1, keepdims=True)
+
+
+def _tilt(prior: Array, offsets: Array) -> Array:
+    """Newton's method for the exponential tilt of `prior` that brings the mean offset to zero."""
+    tilt = np.zeros((*offsets.shape[:-2], offsets.shape[-1], 1))
+    for _ in range(40):
+        logits = prior + (offsets @ tilt)[..., 0]
+        weights = np.exp(logits - logits.max(-1, keepdims=True))
+        weights /= weights.sum(-1, keepdims=True)
+        mean = weights[..., None, :] @ offsets
+        centered = offsets - mean
+        curvature = (weights[..., None] * centered).swapaxes(-1, -2) @ centered + _RIDGE * np.eye(tilt.shape[-2])
+        slope = mean.swapaxes(-1, -2) + _RIDGE * tilt
+        if np.abs(slope).max(initial=0) < 1e-5:
+            break
+        step = np.linalg.solve(curvature, slope)
+        tilt -= step / (1 + np.sqrt((step * slope).sum(-2, keepdims=True).clip(0)))
+    return weights
+
+
+def weigh(bundle: Bundle, arms: Array) -> Array:
+    """The mixture weights (..., M) for arms (..., P)."""
+    family = bundle.robot.family
+    base, target = (family.to_unit(each)[..., family.physical] for each in (bundle.base_arms, arms))
+    return blend(base, target.clip(-1, 1), bundle.manifest.locality) if base.size else np.ones((*arms.shape[:-1], len(base))) / len(base)
+
+
+class Mixture:
+    """The weighted mean of the base policies' actions, for weights (M,) or one row of them for each arm."""
+
+    def __init__(self, bundle: Bundle, weights: Array) -> None:
+        self._size = bundle.robot.layout.size
+        self._graphs = []
+        weights = np.atleast_2d(weights / weights.sum(-1, keepdims=True)).astype(np.float32)
+        counts = [len(policy.arms) for policy in bundle.manifest.policies]
+        for policy, share in zip(bundle.manifest.policies, np.split(weights, np.cumsum(counts)[:-1], axis=1), strict=True):
+            if used := (share > 0).sum(1).max():
+                members = np.argsort(-share, axis=1)[:, :used].copy()
+                session = bundle.session(policy.file)
+                names = [port.name for port in session.get_inputs()]
+                self._graphs.append((session, names, members, np.take_along_axis(share, members, 1)[:, None]))
+
+    def __call__(self, features: Array) -> Array:
+        rows = features.reshape(-1, features.shape[-1])
+        total = 0
+        for session, names, members, weights in self._graphs:
+            offered = {"features": rows, "observation": rows[:, : self._size], "members": members}
+            actions = session.run(None, {name: offered[name] for name in names})[0]
+            total = total + weights @ (actions if "members" in names else actions[:, None].clip(-1, 1))
+        return np.reshape(total, (*features.shape[:-1], -1))

@@ -1,0 +1,66 @@
+"""Noticing that the arm is no longer the one that was calibrated."""
+
+from collections import deque
+
+import numpy as np
+
+from posec.manifest import Trust
+from posec.robot import Robot
+from posec.safety import SafetyFilter
+from posec.schema import Array
+
+_WINDOW = 0.8  # s
+_TIMING = 0.015  # s by which a pose may be older or newer than its usual latency
+
+
+class Monitor:
+    """Compares one episode's measurements with what `arms` (..., P) predict. A gap must last to count.
+
+    `hand_gap` (m) is between tracker and kinematics. `load` (kg) is the weight at the hand that explains the joints' effort.
+    """
+
+    def __init__(self, robot: Robot, trust: Trust, arms: Array, latency: Array | float) -> None:
+        self.robot, self.trust = robot, trust
+        self.kinematics = robot.chain.of(arms)
+        self._filter = SafetyFilter(robot, self.kinematics)
+        self._latency = np.asarray(latency)[..., None]
+        self._payload = arms[..., robot.family.of_kind("payload")].sum(-1)
+        zero = np.zeros(arms.shape[:-1])
+        self.hand_gap = self.load = zero
+        steps = robot.steps(_WINDOW) | 1
+        self._gaps, self._loads = (deque([zero] * steps, steps) for _ in range(2))
+        self._last: tuple[Array, Array] | None = None
+
+    def update(self, observation: Array, command: Array, pose_age: float = 0) -> np.ndarray:
+        """Call at each control step, with the command that was asked for. Returns whether the arm has changed."""
+        robot, layout, kinematics = self.robot, self.robot.layout, self.kinematics
+        angles, velocities = observation[..., layout.angles], observation[..., layout.velocities]
+        then = angles - velocities * (self._latency + pose_age)
+        predicted, later = kinematics.to_tracker(kinematics.hand(np.stack([then, then + velocities * _TIMING])))
+        gap = np.linalg.norm(observation[..., layout.hand] - predicted, axis=-1)
+        self._gaps.append(np.nan_to_num(gap - np.linalg.norm(later - predicted, axis=-1)))
+        self.hand_gap = _middle(self._gaps)
+        if any(robot.gravity):
+            if self._last is not None:
+                self._loads.append(self._carried(angles, velocities, *self._last) - self._payload)
+                self.load = _middle(self._loads)
+            self._last = self._filter(command, angles, velocities), velocities.copy()
+        return (self.hand_gap > self.trust.max_hand_gap) | (np.abs(self.load) > (self.trust.max_load or np.inf))
+
+    def describe(self) -> str:
+        if self.hand_gap > self.trust.max_hand_gap:
+            return f"the hand is {self.hand_gap * 1e3:.0f} mm from where the calibration puts it"
+        return f"the joints carry about {self.load:+.1f} kg more than when they were calibrated"
+
+    def _carried(self, angles: Array, velocities: Array, command: Array, before: Array) -> Array:
+        robot, kinematics = self.robot, self.kinematics
+        if robot.effort:
+            spare = command - (velocities - before) / robot.period * robot.inertia
+        else:
+            spare = (command - angles) * robot.config.control.stiffness
+        per_kilogram = -np.array(robot.gravity) @ kinematics.jacobian(kinematics.frames(angles))[..., :3, :]
+        return (spare * per_kilogram).sum(-1) / np.maximum((per_kilogram**2).sum(-1), 1)
+
+
+def _middle(values: deque[Array]) -> Array:
+    return np.sort(values, axis=0)[len(values) // 2]

@@ -1,0 +1,112 @@
+"""One MuJoCo model for each arm of a family, with its table, task and motors."""
+
+import mujoco
+import numpy as np
+
+from posec.kinematics import rotate
+from posec.robot import Robot
+from posec.schema import Array
+from posec_sim.tasks import Task
+
+_CAPSULE = mujoco.mjtGeom.mjGEOM_CAPSULE
+_LOOK = {"contype": 0, "conaffinity": 0, "density": 0, "rgba": [0.85, 0.86, 0.9, 1]}
+
+
+class Scene:
+    """With `compensated`, the driver holds up the model's links, but not what they weigh beyond that."""
+
+    def __init__(self, robot: Robot, arm_xml: str, task: Task, timestep: float, compensated: bool) -> None:
+        self.robot, self.task, self.compensated = robot, task, compensated
+        config = robot.config
+        self.spec = spec = mujoco.MjSpec.from_string(arm_xml)
+        spec.option.timestep = timestep
+        spec.memory = 200_000
+        # With one arm and one object, finding islands costs more than it saves.
+        spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND.value
+        self._bare = [not spec.body(joint).geoms for joint in self.robot.joints]
+        world = spec.worldbody
+        world.add_light(pos=[0.3, -0.5, 3], dir=[0, 0.1, -1], diffuse=[0.6] * 3)
+        world.add_geom(
+            name="table",
+            type=mujoco.mjtGeom.mjGEOM_PLANE,
+            pos=[0, 0, config.task.table],
+            size=[2, 2, 0.1],
+            rgba=[0.93, 0.9, 0.84, 1],
+            condim=1,
+            margin=0.002 * (config.arm.tool_radius is None),
+            contype=0,
+            conaffinity=3,
+        )
+        if config.arm.tool_radius is not None:
+            for geom in spec.geoms[1:]:
+                geom.contype = 0
+        for joint, torque in zip(self.robot.joints, config.limits.torque, strict=True):
+            spec.add_actuator(name=joint, target=joint, trntype=mujoco.mjtTrn.mjTRN_JOINT, forcerange=[-torque, torque])
+        if not self.robot.effort:
+            spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+        task.build(spec)
+
+    def model(self, arm: Array, rng: np.random.Generator) -> mujoco.MjModel:
+        robot, spec = self.robot, self.spec.copy()
+        n = len(robot.joints)
+        factors = {kind: np.ones(n) for kind in ("mass", "damping", "friction", "gain")}
+        for p, value in zip(robot.parameters, arm, strict=True):
+            if p.kind in factors:
+                factors[p.kind][p.index] *= value
+        self._shape(spec, arm)
+        self.task.vary(spec, rng)
+        for joint, mass in zip(robot.joints, factors["mass"], strict=True):
+            body = spec.body(joint)
+            body.gravcomp = self.compensated * any(robot.gravity) / mass
+            body.mass, body.fullinertia = body.mass * mass, body.fullinertia * mass
+            for geom in body.geoms if mass != 1 else ():
+                geom.density, geom.mass = geom.density * mass, geom.mass * mass
+        model = spec.compile()
+        model.dof_damping[:n] *= factors["damping"]
+        model.dof_frictionloss[:n] *= factors["friction"]
+        model.actuator_gainprm[:, 0] = factors["gain"]
+        model.actuator_forcerange *= factors["gain"][:, None]
+        if not robot.effort:
+            control = robot.config.control
+            model.actuator_biastype[:] = mujoco.mjtBias.mjBIAS_AFFINE
+            model.actuator_gainprm[:, 0] *= control.stiffness
+            model.actuator_biasprm[:, 1] = -model.actuator_gainprm[:, 0]
+            model.actuator_biasprm[:, 2] = -factors["gain"] * control.damping
+        return model
+
+    def _shape(self, spec: mujoco.MjSpec, arm: Array) -> None:
+        """Set link lengths, and fit the tool and the payload."""
+        robot, config = self.robot, self.robot.config
+        origins = robot.chain.of(arm).origins[:, :3, 3]
+        for i, joint in enumerate(robot.joints):
+            body = spec.body(joint)
+            change = origins[i] - body.pos
+            if (geom := spec.geom(f"{joint}_link")) is not None and change.any():
+                geom.size[1] += (np.linalg.norm(origins[i]) - np.linalg.norm(body.pos)) / 2
+                geom.pos += change / 2
+            body.pos = origins[i]
+        flange = spec.site("hand").pos.copy()
+        spec.site("hand").pos = origins[-1]
+        ends = [*origins[1:-1], flange]
+        radius = 0.04 * np.linalg.norm(robot.chain.origins[:, :3, 3], axis=-1).sum()
+        _add_rod(spec.worldbody, origins[0] * [1, 1, 0] + [0, 0, config.task.table], origins[0], radius, **_LOOK)
+        for i, joint in enumerate(robot.joints):
+            if self._bare[i]:
+                _add_rod(spec.body(joint), np.zeros(3), ends[i], radius * (1 - 0.06 * i), **_LOOK)
+        last = spec.body(robot.joints[-1])
+        if (size := config.arm.tool_radius) is not None:
+            # The rod's rounded end stops at the hand's point. Its weight is part of the payload.
+            axis = rotate(robot.chain.origins[-1, :3, :3], np.array(config.arm.tool_axis, float))
+            end = origins[-1] - size * axis / np.linalg.norm(axis)
+            rod = {"contype": 1, "conaffinity": 0, "density": 0, "friction": [0.3, 0, 0], "priority": 1}
+            _add_rod(last, flange, end, size, rgba=[0.2, 0.22, 0.26, 1], **rod)
+        if (carried := robot.family.of_kind("payload")).any():
+            mass = max(arm[carried].sum(), 1e-6)
+            load = last.add_body(name="payload", pos=(flange + origins[-1]) / 2, mass=mass, ipos=[0, 0, 0])
+            load.inertia, load.explicitinertial = [mass * 1e-3] * 3, True
+
+
+def _add_rod(body: mujoco.MjsBody, start: Array, end: Array, radius: float, **look: object) -> None:
+    # A capsule needs some length, and every arm of a family needs the same geoms.
+    end = end if np.linalg.norm(end - start) > 1e-4 else start + np.array([0, 0, 1e-3])
+    body.add_geom(type=_CAPSULE, fromto=[*start, *end], size=[radius, 0, 0], **look)

@@ -1,0 +1,15 @@
+"""Bring the hand to a point, and keep it there."""
+
+import numpy as np
+
+from posec.schema import Array
+from posec_sim.tasks.task import State, Task, distance
+
+
+class Reach(Task):
+    def reward(self, state: State) -> Array:
+        return -distance(state.hand, state.goal) - self.effort_cost * state.effort
+
+    def shaped_reward(self, state: State) -> Array:
+        miss = distance(state.hand, state.goal)
+        return -4 * miss + np.exp(-miss / (3 * self.config.radius)) - self.effort_cost * state.effort

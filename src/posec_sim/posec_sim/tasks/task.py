@@ -1,0 +1,66 @@
+"""What every task has in common."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+
+from posec.robot import Robot
+from posec.schema import Array
+
+
+class State(NamedTuple):
+    """After a step: true positions (n, 3), the sum of the squared actions, and the distance that decides success."""
+
+    hand: Array
+    object: Array
+    goal: Array
+    effort: Array
+    miss: Array
+
+
+def distance(a: Array, b: Array) -> Array:
+    return np.linalg.norm(a - b, axis=-1)
+
+
+def nearness(miss: Array, radius: float) -> Array:
+    """1 at the goal, and falling off at about `radius` from it."""
+    return (np.exp(-miss / radius) + np.exp(-((miss / radius) ** 2))) / 2
+
+
+class Task(ABC):
+    """A goal marker on an empty table. An object's joints follow the arm's in `qpos`."""
+
+    has_object = False
+    effort_cost = 0.01  # what the rewards charge for `State.effort`
+
+    def __init__(self, robot: Robot) -> None:
+        self.robot = robot
+        self.config = robot.config.task
+
+    def build(self, spec: mujoco.MjSpec) -> None:
+        """Add the task's bodies."""
+        shape = mujoco.mjtGeom.mjGEOM_CYLINDER if self.has_object else mujoco.mjtGeom.mjGEOM_SPHERE
+        radius = self.config.radius + (self.config.object.radius * 0.6 if self.config.object else 0)
+        marker = spec.worldbody.add_body(name="goal", mocap=True)
+        marker.add_geom(type=shape, size=[radius, 0.001, 0], rgba=[0.9, 0.25, 0.2, 1], contype=0, conaffinity=0)
+
+    def vary(self, spec: mujoco.MjSpec, rng: np.random.Generator) -> None:  # noqa: B027
+        """Draw what differs from one cell to the next, such as the object's mass."""
+
+    def draw(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
+        """New episodes: goals (count, 3), and the object's `qpos` (count, m)."""
+        return rng.uniform(*np.transpose(self.config.goal), (count, 3)), np.zeros((count, 0))
+
+    def locate(self, qpos: Array) -> Array:
+        """The object's position (n, 3) from its `qpos`, or (n, 0) without one."""
+        return qpos[:, :3]
+
+    @abstractmethod
+    def reward(self, state: State) -> Array:
+        """The reward that is reported."""
+
+    def shaped_reward(self, state: State) -> Array:
+        """The reward that training starts on. With `training.polish`, it then moves towards `reward`."""
+        return self.reward(state)

@@ -1,0 +1,167 @@
+"""Many arms in MuJoCo, behind the commands and sensors of a real driver."""
+
+import mujoco
+import numpy as np
+from mujoco.batch import Batch
+
+from posec.schema import Array
+from posec_sim.cell import Cell
+from posec_sim.scene import Scene
+from posec_sim.tasks import task_class
+
+LONGEST_GAP = 0.2  # s without a pose of the object
+
+
+class World:
+    """One simulation for each row of `arms` (n, P). Arrays in and out have n rows.
+
+    Scenes and noise are drawn apart, so that methods which are compared meet the same episodes.
+    """
+
+    def __init__(
+        self,
+        cell: Cell,
+        arms: Array,
+        seed: int | np.random.SeedSequence | None = None,
+        *,
+        timestep: float | None = None,
+        compensated: bool = True,
+        threads: int = 0,
+    ) -> None:
+        self.robot = robot = cell.robot
+        self.timestep = timestep or robot.config.control.timestep
+        self.task = task_class(robot.config)(robot)
+        self.scene = Scene(robot, cell.arm_xml, self.task, self.timestep, compensated)
+        self.seed(seed)
+        self.count, self._n = len(arms), len(robot.joints)
+        self._rows = np.arange(self.count)
+        self.batch = Batch(self.scene.model(arms[0], np.random.default_rng(0)), self.count, threads)
+        self.qpos, self.qvel, self._mocap = self.batch.qpos, self.batch.qvel, self.batch.mocap_pos
+        self.goal = self._mocap[:, self.batch.model.body("goal").mocapid[0]]
+        self.set_arms(arms)
+        self.reset()
+
+    def seed(self, seed: int | np.random.SeedSequence | None) -> None:
+        self.rng, self._noise = np.random.default_rng(seed).spawn(2)
+
+    def set_arms(self, arms: Array) -> None:
+        """Swap the arms, and keep the state."""
+        self.arms = arms
+        self.kinematics = self.robot.chain.of(arms)
+        self.batch.set_models([self.scene.model(arm, self.rng) for arm in arms])
+
+    def reset(self, angles: Array | None = None) -> None:
+        """Put the arms at rest, by default at the start pose, and draw a scene, a latency and a delay."""
+        config, n = self.robot.config, self._n
+        self.batch.reset(stage=mujoco.mjtStage.mjSTAGE_NONE)
+        self.time = 0.0
+        self.qpos[:, :n] = (self.robot.start if angles is None else angles) - self.kinematics.encoder_offsets
+        self.latency = self.rng.uniform(*config.sensors.pose_latency, self.count)
+        self.delay = self.rng.uniform(*config.control.command_delay, self.count)
+        self.delay += self.arms[:, self.robot.family.of_kind("delay")].sum(-1).clip(0)
+        self._phase = self.rng.random(self.count)
+        self._plan = self.qpos[:, None, :n] * (not self.robot.effort)
+        oldest = config.sensors.pose_latency[1] + 1 / (config.sensors.object_rate or np.inf)
+        self._history = np.repeat(self.qpos[:, None], int(oldest / self.timestep) + 2, axis=1)
+        self.reset_scene()
+
+    def reset_scene(self, goal: Array | None = None, object_qpos: Array | None = None) -> None:
+        """Draw a new goal and object, or place the given ones. The arm is left as it is."""
+        drawn_goal, drawn_object = self.task.draw(self.rng, self.count)
+        self.goal[:] = drawn_goal if goal is None else goal
+        self.qpos[:, self._n :] = drawn_object if object_qpos is None else object_qpos
+        self.qvel[:, self._n :] = 0
+        self._history[..., self._n :] = self.qpos[:, None, self._n :]
+        self._object = np.zeros((self.count, 3 * self.task.has_object))
+        self._sampled = self._blind_until = np.full(self.count, -np.inf)
+        self._observed = self.time
+
+    def command(self, values: Array, duration: float = 0) -> None:
+        """Torques, which stay on, or encoder targets to reach in `duration` seconds.
+
+        As in ros2_control's trajectory controller, a target is approached in a straight line from
+        the measured position, and that line's velocity is fed forward.
+        """
+        late = (self.delay / self.timestep + 0.5).astype(int)[:, None, None]
+        ticks = np.arange(late.max() + round(duration / self.timestep) + 1)[:, None] - late
+        plan = np.broadcast_to(values[:, None], (self.count, ticks.shape[1], self._n))
+        if not self.robot.effort:
+            control, span = self.robot.config.control, max(duration, self.timestep)
+            start = self.qpos[:, None, : self._n] + self.qvel[:, None, : self._n] * late * self.timestep
+            target = plan - self.kinematics.encoder_offsets[:, None]
+            ahead = (ticks + 0.5) * self.timestep + np.divide(control.damping or 0, control.stiffness or 1)
+            plan = np.where(ticks < round(duration / self.timestep), start + (target - start) / span * ahead, target)
+        self._plan = np.where(ticks < 0, self._planned(ticks.shape[1]), plan)
+
+    def advance(self, substeps: int) -> None:
+        path = self.batch.rollout(substeps, self._planned(substeps))["qpos"]
+        self._plan = self._plan[:, min(substeps, self._plan.shape[1] - 1) :]
+        self._history = np.concatenate([self._history, path], axis=1)[:, substeps:]
+        self.time += substeps * self.timestep
+
+    def joints(self) -> tuple[Array, Array]:
+        """What the encoders read: angles and velocities."""
+        sensors = self.robot.config.sensors
+        angles = self.qpos[:, : self._n] + self.kinematics.encoder_offsets
+        return self._noisy(angles, sensors.angle_noise), self._noisy(self.qvel[:, : self._n], sensors.velocity_noise)
+
+    def tracked_hand(self) -> Array:
+        angles = self._past(self.latency)[:, : self._n] + self.kinematics.encoder_offsets
+        return self._tracked(self.kinematics.hand(angles))
+
+    def tracked_goal(self) -> Array:
+        return self.kinematics.to_tracker(self.goal)
+
+    def tracked_object(self) -> tuple[Array, np.ndarray]:
+        """The object's latest pose, and whether it is new since the last call."""
+        sensors = self.robot.config.sensors
+        if not self.task.has_object:
+            return self._object, np.zeros(self.count, bool)
+        age = (self.time * sensors.object_rate + self._phase) % 1 / sensors.object_rate if sensors.object_rate else 0
+        taken = self.time - age + np.zeros(self.count)
+        if sensors.object_gaps:
+            begins = self._noise.random(self.count) < sensors.object_gaps * (self.time - self._observed)
+            ends = self.time + self._noise.uniform(0, LONGEST_GAP, self.count)
+            self._blind_until = np.where(begins & (self._blind_until < self.time), ends, self._blind_until)
+        new = (taken > self._sampled + 1e-6) & (self.time >= self._blind_until)
+        seen = self._tracked(self.task.locate(self._past(self.latency + age)[:, self._n :]))
+        self._object = np.where(new[:, None], seen, self._object)
+        self._sampled, self._observed = np.where(new, taken, self._sampled), self.time
+        return self._object, new
+
+    def observe(self, tracker: bool = True) -> Array:
+        """All that the sensors give. Without a tracker, the hand's position is NaN."""
+        hand = self.tracked_hand() if tracker else np.full((self.count, 3), np.nan)
+        return np.hstack([*self.joints(), hand, self.tracked_object()[0], self.tracked_goal()])
+
+    def truth(self) -> Array:
+        """An observation without noise, latency or tracker error. For rewards and scoring only."""
+        angles = self.qpos[:, : self._n] + self.kinematics.encoder_offsets
+        points = [self.kinematics.hand(angles), self.task.locate(self.qpos[:, self._n :]), self.goal]
+        return np.hstack([angles, self.qvel[:, : self._n], *points])
+
+    def reflex(self) -> np.ndarray:
+        """Which joints (n, joints) break the robot's own limits, so that it would stop itself."""
+        limits = self.robot.config.driver.reflex
+        if limits is None:
+            return np.zeros((self.count, self._n), bool)
+        angles, velocities = self.qpos[:, : self._n], self.qvel[:, : self._n]
+        room = np.where(velocities > 0, limits.upper - angles, angles - limits.lower).clip(0)
+        allowed = np.clip(np.sqrt(room * limits.slope) - limits.offset, 0, limits.speed)
+        return (np.abs(velocities) > allowed) | (angles < self.robot.ranges[0]) | (angles > self.robot.ranges[1])
+
+    def _planned(self, substeps: int) -> Array:
+        return self._plan.take(np.arange(substeps), axis=1, mode="clip")
+
+    def _past(self, age: Array) -> Array:
+        """`qpos` as it was `age` seconds ago."""
+        back = age / self.timestep
+        whole = back.astype(int)
+        newer, older = self._history[self._rows, -1 - whole], self._history[self._rows, -2 - whole]
+        return newer + (back - whole)[:, None] * (older - newer)
+
+    def _tracked(self, points: Array) -> Array:
+        return self._noisy(self.kinematics.to_tracker(points), self.robot.config.sensors.pose_noise)
+
+    def _noisy(self, values: Array, deviation: float) -> Array:
+        return values + self._noise.normal(0, deviation, values.shape) if deviation else values.copy()

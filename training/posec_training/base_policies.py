@@ -1,0 +1,67 @@
+"""Stages 2 and 3: the base policies, and the map from an arm's parameters to their weights."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from posec.bundle import MAX_FILE_BYTES, Bundle, open_graph
+from posec.errors import PosecError
+from posec.family import Family
+from posec.manifest import PolicyFile
+from posec.robot import Robot
+from posec.schema import Array, read_file
+from posec_sim.cell import Cell
+from posec_sim.episodes import Episodes
+from posec_sim.evaluation import mixture_controller
+from posec_sim.world import World
+
+LOCALITIES = (1.0, 4.0, 16.0, 64.0)
+FAILURE_COST = 0.2  # for each step of a failed episode, since a fair return can hide a task that is never done
+
+
+def spread_arms(family: Family, count: int, rng: np.random.Generator) -> Array:
+    """Arms that are each as far as can be from those before, which puts the first ones in the corners."""
+    pool = rng.uniform(-1, 1, (max(4000, 4 * count), len(family)))
+    pool[:1000] = np.sign(pool[:1000])
+    pool *= family.physical
+    chosen, nearest = [], np.full(len(pool), np.inf)
+    for _ in range(count):
+        chosen.append(nearest.argmax())
+        nearest = np.minimum(nearest, ((pool - pool[chosen[-1]]) ** 2).sum(-1))
+    return family.from_unit(pool[chosen])
+
+
+def own_policies(robot: Robot, folder: Path) -> tuple[list[PolicyFile], dict[str, bytes]]:
+    """Read the user's own ONNX policies, and check that each fits the task."""
+    layout, entries, files = robot.layout, [], {}
+    widths = {"observation": layout.size, "features": layout.feature_size}
+    for index, (name, arm) in enumerate(robot.config.training.own_policies.items()):
+        data = read_file(folder / name, MAX_FILE_BYTES)
+        session = open_graph(data, name)
+        inputs, output = session.get_inputs(), session.get_outputs()[0]
+        ports = [(port, widths.get(port.name)) for port in inputs] + [(output, robot.actions)]
+        if not all(p.type == "tensor(float)" and p.shape[1:] == [width] and p.shape[0] != 1 for p, width in ports):
+            found = ", ".join(f"{port.name} {port.shape}" for port, _ in ports)
+            raise PosecError(
+                f"training.own_policies: {name} must map float32 `observation` (rows, {layout.size}) or `features` "
+                f"(rows, {layout.feature_size}) to (rows, {robot.actions}), for any number of rows. It has {found}"
+            )
+        entries.append(PolicyFile(file=f"own_{index}.onnx", arms=[robot.family.arm(arm).tolist()]))
+        files[entries[-1].file] = data
+    return entries, files
+
+
+def tune_locality(bundle: Bundle, seed: np.random.SeedSequence, advance: Callable[[], object]) -> float:
+    """How strongly the weights prefer nearby base arms: whatever gives the best return on new arms."""
+    robot = bundle.robot
+    arms = robot.family.draw(np.random.default_rng(seed), robot.config.training.mixture_arms, reachable=True)
+    episodes = Episodes(World(Cell.of(bundle), arms, seed), tracker=False)
+    episodes.believe(arms)
+    scores = []
+    for locality in LOCALITIES:
+        episodes.world.seed(int(seed.generate_state(1)[0]))
+        outcome = episodes.run(mixture_controller(bundle.updated(locality=locality), arms))
+        scores.append(outcome.returns.mean() + FAILURE_COST * episodes.length * outcome.success.mean())
+        advance()
+    return LOCALITIES[int(np.argmax(scores))]

@@ -1,0 +1,96 @@
+"""Stage 5: the estimator's network, and the figures that tell when to believe a calibration."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from posec.bundle import Bundle
+from posec.estimator import UNINFORMED, estimate, motion_features
+from posec.manifest import Trust
+from posec.monitor import Monitor
+from posec.samples import Samples
+from posec.schema import Array
+from posec_sim.cell import Cell
+from posec_sim.episodes import Episodes
+from posec_sim.evaluation import mixture_controller, run_probes
+from posec_sim.world import World
+from posec_training.export import export_network
+from posec_training.learners.network import Network
+
+CHUNK = 500
+# The network also meets arms beyond the family. Otherwise it would place every arm inside.
+_WIDER = 1.6
+_PASSES = 150
+_BATCH = 128
+
+
+def _probe(cell: Cell, unit: Array, probes: Array, seed: np.random.SeedSequence) -> tuple[Episodes, Samples]:
+    episodes = Episodes(World(cell, cell.robot.family.from_unit(unit), seed))
+    return episodes, run_probes(episodes, probes)
+
+
+def fit_network(cell: Cell, probes: Array, seed: np.random.SeedSequence, advance: Callable[[float], object]) -> bytes:
+    """Learn each dynamic parameter's mean and log deviation from the joints' motion."""
+    robot, rng = cell.robot, np.random.default_rng(seed)
+    family, count = robot.family, robot.config.training.estimator_arms
+    unit = rng.uniform(-1, 1, (count, len(family)))
+    beyond = (rng.random(unit.shape) < 0.25) & ~family.geometric
+    unit = np.where(beyond, np.sign(unit) + unit * (_WIDER - 1), unit)
+    # A payload or a delay cannot be negative.
+    unit = family.to_unit(np.where(family.of_kind("payload", "delay"), family.from_unit(unit).clip(0), family.from_unit(unit)))
+    parts = []
+    for chunk in np.array_split(unit, -(-count // CHUNK)):
+        parts.append(motion_features(robot, _probe(cell, chunk, probes, seed.spawn(1)[0])[1], chunk))
+        advance(0.6 * len(chunk) / count)
+    features, targets = np.vstack(parts), unit[:, ~family.geometric].astype(np.float32)
+    mean, deviation = features.mean(0), features.std(0) + 1e-3
+    network = _regress((features - mean) / deviation, targets, rng, lambda share: advance(0.4 * share))
+    return export_network(network, mean, deviation, rng)
+
+
+def _regress(inputs: Array, targets: Array, rng: np.random.Generator, advance: Callable[[float], object]) -> Network:
+    width = targets.shape[1]
+    network = Network([inputs.shape[1], 128, 128, 2 * width], rng)
+    for done in range(_PASSES):
+        for rows in np.array_split(rng.permutation(len(inputs)), max(len(inputs) // _BATCH, 1)):
+            # The noise stands for what the simulator leaves out, and keeps the network from learning arms by heart.
+            tape: list = []
+            output = network(inputs[rows] + 0.03 * rng.standard_normal((len(rows), inputs.shape[1]), np.float32), tape)
+            error, spread = output[:, :width] - targets[rows], np.exp(output[:, width:].clip(-5, 1))
+            # The Gaussian likelihood's slope, scaled by the deviation so that easy parameters do not drown the rest.
+            network.backward(tape, np.hstack([error / spread, spread - error**2 / spread]) / len(rows))
+            network.descend(2e-3 * (1.01 - done / _PASSES))
+        advance(1 / _PASSES)
+    return network
+
+
+def fit_trust(bundle: Bundle, seed: np.random.SeedSequence) -> tuple[Trust, list[str]]:
+    """Calibrate and run new arms, and note how far good ones stray. Also lists the parameters that stay unknown."""
+    robot, rng = bundle.robot, np.random.default_rng(seed)
+    unit = rng.uniform(-1, 1, (4 * robot.config.training.mixture_arms, len(robot.family)))
+    episodes, samples = _probe(Cell.of(bundle), unit, np.array(bundle.manifest.probes), seed)
+    found = estimate(bundle, samples)
+    error = np.abs(found.unit - unit)
+    scale = np.quantile(error / found.deviation, 0.95, axis=0) / 1.96 * bundle.manifest.trust.deviation_scale
+    noise = max(float(np.quantile(found.residual, 0.99)), 1e-3)
+    trust = Trust(deviation_scale=scale.tolist(), max_residual=2.5 * noise, max_hand_gap=max(0.012, 6 * noise))
+    hidden = np.sqrt((error**2).mean(0)) > 0.7 * UNINFORMED
+    if any(robot.gravity):
+        believed = robot.family.from_unit(found.unit)
+        trust = trust.model_copy(update={"max_load": _most_load(bundle, episodes, believed, found.latency)})
+    return trust, [name for name, lost in zip(robot.family.names, hidden, strict=True) if lost]
+
+
+def _most_load(bundle: Bundle, episodes: Episodes, believed: Array, latency: Array) -> float:
+    policy = mixture_controller(bundle, believed)
+    monitor, loads = Monitor(bundle.robot, bundle.manifest.trust, believed, latency), []
+
+    def watched(observation: Array) -> Array:
+        command = policy(observation)
+        monitor.update(observation, command)
+        loads.append(np.abs(monitor.load))
+        return command
+
+    episodes.believe(believed)
+    episodes.run(watched)
+    return max(1.5 * float(np.quantile(np.max(loads, axis=0), 0.998)), 0.5)

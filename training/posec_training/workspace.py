@@ -1,0 +1,50 @@
+"""Where a training run keeps its finished stages, so that the same command can go on after a kill."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+Arrays = dict[str, np.ndarray]
+
+
+class Workspace:
+    """Each file is named after a hash of all that decides its content."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def path(self, stage: str, inputs: object) -> Path:
+        text = json.dumps(inputs, sort_keys=True, default=np.ndarray.tolist)
+        return self.folder / f"{stage}-{hashlib.sha256(text.encode()).hexdigest()[:12]}.npz"
+
+    def stage(self, name: str, inputs: object, compute: Callable[[Path], Arrays]) -> Arrays:
+        """The stage's result, computed only if it is not there yet. `compute` gets a path for its own checkpoint."""
+        path = self.path(name, inputs)
+        if not path.exists():
+            partial = path.with_suffix(".partial")
+            save(path, compute(partial))
+            partial.unlink(missing_ok=True)
+        return restore(path)
+
+
+def save(path: Path, arrays: Arrays) -> None:
+    """Replace `path` whole or not at all."""
+    draft = path.with_suffix(".draft")
+    try:
+        with draft.open("wb") as file:
+            np.savez(file, **arrays)  # type: ignore[arg-type]
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def restore(path: Path) -> Arrays:
+    with np.load(path) as file:
+        return dict(file)
