@@ -46,7 +46,9 @@ class Parent:
         return Controller(self.robot, arms, lambda features: self.act(features, told))
 
 
-def train_parent(cell: Cell, seed: int, checkpoint: Path, report: Callable[[int, float, float], None]) -> Arrays:
+def train_parent(
+    cell: Cell, seed: int, checkpoint: Path, report: Callable[[int, float, float], None]
+) -> Arrays:
     """Returns the arrays of a `Parent`. `report` gets the steps so far, and the last episodes' success and reward.
 
     Physics runs in a thread while the learner takes its steps. Neither timing nor a restart changes the result.
@@ -75,7 +77,9 @@ def train_parent(cell: Cell, seed: int, checkpoint: Path, report: Callable[[int,
                 actions = learner.sample(inputs)[0]
                 stepping = physics.submit(collector.step, actions)
                 if len(replay) >= BATCH:
-                    learner.learn(replay.sample(rng, settings.updates, BATCH), rate, mix, collector.action_cost(mix))
+                    learner.learn(
+                        replay.sample(rng, settings.updates, BATCH), rate, mix, collector.action_cost(mix)
+                    )
                 features, rewards = stepping.result()
                 before, inputs = inputs, parent.inputs(features, told)
                 replay.add(before, actions, rewards, inputs, last=step == length - 1)

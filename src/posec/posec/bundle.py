@@ -56,7 +56,10 @@ class Bundle:
         with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".posec-") as scratch:
             draft = Path(scratch, "bundle")
             draft.mkdir()
-            for name, data in {**self.files, MANIFEST: self.manifest.model_dump_json(indent=1).encode() + b"\n"}.items():
+            for name, data in {
+                **self.files,
+                MANIFEST: self.manifest.model_dump_json(indent=1).encode() + b"\n",
+            }.items():
                 with (draft / name).open("wb") as file:
                     file.write(data)
                     file.flush()
@@ -66,7 +69,9 @@ class Bundle:
 
 def refuse_occupied(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise PosecError(f"{folder} already exists and is not an empty folder. Choose another, or remove it first")
+        raise PosecError(
+            f"{folder} already exists and is not an empty folder. Choose another, or remove it first"
+        )
 
 
 def open_graph(data: bytes, name: str) -> "InferenceSession":
@@ -92,7 +97,9 @@ def load(bundle: "str | os.PathLike[str] | Bundle") -> Bundle:
     folder = Path(bundle).expanduser()
     if bundle in shipped():
         if (folder / MANIFEST).exists() and folder.resolve() != (PRETRAINED / folder).resolve():
-            raise PosecError(f"{bundle!r} is both a shipped bundle and a folder here. Write ./{bundle} for the folder")
+            raise PosecError(
+                f"{bundle!r} is both a shipped bundle and a folder here. Write ./{bundle} for the folder"
+            )
         folder = PRETRAINED / folder
     elif folder.name == MANIFEST:
         folder = folder.parent

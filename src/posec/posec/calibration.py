@@ -37,10 +37,16 @@ class Calibration(Record):
         if not (np.isfinite(samples.angles).all() and np.isfinite(samples.velocities).all()):
             raise CalibrationError("NO_DATA", "joint angles or velocities were not finite during the probes")
         if np.ptp(samples.angles, axis=0).max() < _LEAST_MOTION:
-            raise CalibrationError("NO_MOTION", "the arm did not move. Check that its driver acts on our commands")
+            raise CalibrationError(
+                "NO_MOTION", "the arm did not move. Check that its driver acts on our commands"
+            )
         if present.sum() < _LEAST_POSES:
-            raise CalibrationError("NO_DATA", f"only {present.sum()} hand poses were measured during the probes")
-        samples = samples.model_copy(update={"pose_times": samples.pose_times[present], "hands": samples.hands[present]})
+            raise CalibrationError(
+                "NO_DATA", f"only {present.sum()} hand poses were measured during the probes"
+            )
+        samples = samples.model_copy(
+            update={"pose_times": samples.pose_times[present], "hands": samples.hands[present]}
+        )
         found = estimate(bundle, samples)
         arm = family.from_unit(found.unit)
         if misfit(bundle, found):
@@ -56,7 +62,9 @@ class Calibration(Record):
             if out
         ]
         if strays:
-            raise CalibrationError("OUT_OF_FAMILY", f"{bundle.name} was not trained for this arm: {'; '.join(strays)}")
+            raise CalibrationError(
+                "OUT_OF_FAMILY", f"{bundle.name} was not trained for this arm: {'; '.join(strays)}"
+            )
         return cls(
             bundle_id=bundle.id,
             bundle_name=bundle.name,
@@ -83,7 +91,11 @@ class Calibration(Record):
                 f"not with {bundle.name} ({bundle.id}). Calibrate again"
             )
         weights, names = self.weights, bundle.robot.family.names
-        whole = weights.shape == (len(bundle.base_arms),) and (weights >= 0).all() and np.isclose(weights.sum(), 1)
+        whole = (
+            weights.shape == (len(bundle.base_arms),)
+            and (weights >= 0).all()
+            and np.isclose(weights.sum(), 1)
+        )
         if not whole or {*self.parameters} != {*names} or {*self.uncertainty} != {*names}:
             raise PosecError("the calibration is damaged: its weights or parameters do not suit its bundle")
         return bundle.robot.family.arm(self.parameters)

@@ -34,7 +34,9 @@ def _tilt(prior: Array, offsets: Array) -> Array:
         weights /= weights.sum(-1, keepdims=True)
         mean = weights[..., None, :] @ offsets
         centered = offsets - mean
-        curvature = (weights[..., None] * centered).swapaxes(-1, -2) @ centered + _RIDGE * np.eye(tilt.shape[-2])
+        curvature = (weights[..., None] * centered).swapaxes(-1, -2) @ centered + _RIDGE * np.eye(
+            tilt.shape[-2]
+        )
         slope = mean.swapaxes(-1, -2) + _RIDGE * tilt
         if np.abs(slope).max(initial=0) < 1e-5:
             break
@@ -47,7 +49,11 @@ def weigh(bundle: Bundle, arms: Array) -> Array:
     """The mixture weights (..., M) for arms (..., P)."""
     family = bundle.robot.family
     base, target = (family.to_unit(each)[..., family.physical] for each in (bundle.base_arms, arms))
-    return blend(base, target.clip(-1, 1), bundle.manifest.locality) if base.size else np.ones((*arms.shape[:-1], len(base))) / len(base)
+    return (
+        blend(base, target.clip(-1, 1), bundle.manifest.locality)
+        if base.size
+        else np.ones((*arms.shape[:-1], len(base))) / len(base)
+    )
 
 
 class Mixture:
@@ -58,7 +64,9 @@ class Mixture:
         self._graphs = []
         weights = np.atleast_2d(weights / weights.sum(-1, keepdims=True)).astype(np.float32)
         counts = [len(policy.arms) for policy in bundle.manifest.policies]
-        for policy, share in zip(bundle.manifest.policies, np.split(weights, np.cumsum(counts)[:-1], axis=1), strict=True):
+        for policy, share in zip(
+            bundle.manifest.policies, np.split(weights, np.cumsum(counts)[:-1], axis=1), strict=True
+        ):
             if used := (share > 0).sum(1).max():
                 members = np.argsort(-share, axis=1)[:, :used].copy()
                 session = bundle.session(policy.file)

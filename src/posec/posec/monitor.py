@@ -36,7 +36,9 @@ class Monitor:
         robot, layout, kinematics = self.robot, self.robot.layout, self.kinematics
         angles, velocities = observation[..., layout.angles], observation[..., layout.velocities]
         then = angles - velocities * (self._latency + pose_age)
-        predicted, later = kinematics.to_tracker(kinematics.hand(np.stack([then, then + velocities * _TIMING])))
+        predicted, later = kinematics.to_tracker(
+            kinematics.hand(np.stack([then, then + velocities * _TIMING]))
+        )
         gap = np.linalg.norm(observation[..., layout.hand] - predicted, axis=-1)
         self._gaps.append(np.nan_to_num(gap - np.linalg.norm(later - predicted, axis=-1)))
         self.hand_gap = _middle(self._gaps)
@@ -45,7 +47,9 @@ class Monitor:
                 self._loads.append(self._carried(angles, velocities, *self._last) - self._payload)
                 self.load = _middle(self._loads)
             self._last = self._filter(command, angles, velocities), velocities.copy()
-        return (self.hand_gap > self.trust.max_hand_gap) | (np.abs(self.load) > (self.trust.max_load or np.inf))
+        return (self.hand_gap > self.trust.max_hand_gap) | (
+            np.abs(self.load) > (self.trust.max_load or np.inf)
+        )
 
     def describe(self) -> str:
         if self.hand_gap > self.trust.max_hand_gap:

@@ -89,7 +89,9 @@ def go_home(robot: Robot, sensed: Sensed, speed: float = 1) -> Iterator[Step]:
                 f"the arm did not settle at its start pose: {robot.joints[off.argmax()]} is {off.max():.2f} rad away. "
                 "Check that nothing blocks it, that the driver acts on our commands, and the `gravity` setting",
             )
-        now, ahead = origin + (robot.start - origin) * smooth((elapsed + np.array([[0], [period]])) / duration)
+        now, ahead = origin + (robot.start - origin) * smooth(
+            (elapsed + np.array([[0], [period]])) / duration
+        )
         # The integral takes up friction and an unknown load.
         held = np.clip(held + (now - angles) * (sensed.time - previous) * (elapsed > duration), -0.1, 0.1)
         previous = sensed.time
@@ -98,7 +100,10 @@ def go_home(robot: Robot, sensed: Sensed, speed: float = 1) -> Iterator[Step]:
             stiffness = np.minimum(damping**2 / np.array(robot.inertia), 8 * damping)
             error = now - angles
             friction = 0.5 * np.array(robot.friction) * np.clip(error / HOME, -1, 1)
-            yield Step(stiffness * (error + held) + damping * ((ahead - now) / period - velocities) + friction, period)
+            yield Step(
+                stiffness * (error + held) + damping * ((ahead - now) / period - velocities) + friction,
+                period,
+            )
         else:
             yield Step(ahead + held, period)
 
@@ -124,5 +129,7 @@ def probe(robot: Robot, probes: Array, sensed: Sensed, speed: float = 1) -> Iter
     lowest = robot.config.task.table + robot.config.probes.clearance / 2
     for command in probe_commands(robot, probes, speed):
         if sensed.observation[robot.layout.hand][2] < lowest:
-            raise CalibrationError("TOO_LOW", "the hand came too close to the table. This arm may be outside the family")
+            raise CalibrationError(
+                "TOO_LOW", "the hand came too close to the table. This arm may be outside the family"
+            )
         yield Step(command, robot.period)

@@ -81,7 +81,9 @@ class Robot(Record):
     @property
     def longest_delay(self) -> float:
         """The longest time that a command takes to reach the motors."""
-        return self.config.control.command_delay[1] + sum(p.high for p in self.parameters if p.kind == "delay")
+        return self.config.control.command_delay[1] + sum(
+            p.high for p in self.parameters if p.kind == "delay"
+        )
 
     def steps(self, seconds: float) -> int:
         return round(seconds * self.config.control.rate)

@@ -61,7 +61,11 @@ class SafetyFilter:
 
     def describe(self, index: int) -> str:
         """Name the limit behind one entry of `excess`."""
-        names = [f"{joint} passed its {limit} limit" for limit in ("position", "speed") for joint in self.robot.joints]
+        names = [
+            f"{joint} passed its {limit} limit"
+            for limit in ("position", "speed")
+            for joint in self.robot.joints
+        ]
         return [*names, *(f"the hand left its workspace along {axis}" for axis in "xyz")][index]
 
     def _targets(self, targets: Array, angles: Array, velocities: Array) -> Array:

@@ -9,7 +9,16 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    ValidationError,
+    model_validator,
+)
 
 from posec.errors import PosecError, unknown
 
@@ -36,13 +45,21 @@ Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 Vector = tuple[float, float, float]
 Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
-Seconds = Annotated[tuple[Annotated[float, Field(ge=0, le=1)], Annotated[float, Field(le=1)]], AfterValidator(_ordered)]
+Seconds = Annotated[
+    tuple[Annotated[float, Field(ge=0, le=1)], Annotated[float, Field(le=1)]], AfterValidator(_ordered)
+]
 
 
 class Record(BaseModel):
     """Refuses unknown keys, NaN and infinity."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True, arbitrary_types_allowed=True)
+    model_config = ConfigDict(
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+        arbitrary_types_allowed=True,
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -122,7 +122,10 @@ def _inertias(robot: Robot, xml: str) -> dict[str, list[float]]:
     poses = rng.uniform(*robot.ranges.clip(-np.pi, np.pi), (100, n))
     ease = np.max([np.linalg.inv(mass_matrix(smallest, pose)).diagonal() for pose in poses], axis=0)
     gain = smallest.actuator_gainprm[:, 0] if robot.effort else 1
-    return {"inertia": mass_matrix(middle, robot.start).diagonal().tolist(), "least_inertia": (1 / ease / gain).tolist()}
+    return {
+        "inertia": mass_matrix(middle, robot.start).diagonal().tolist(),
+        "least_inertia": (1 / ease / gain).tolist(),
+    }
 
 
 def mass_matrix(model: mujoco.MjModel, angles: Array) -> Array:

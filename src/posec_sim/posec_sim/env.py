@@ -71,12 +71,20 @@ class ArmVectorEnv(VectorEnv):
         """A step that never starts a new episode."""
         episodes, actions = self.episodes, np.asarray(actions, float)
         if actions.shape != self.action_space.shape or not np.isfinite(actions).all():
-            raise PosecError(f"an action is {len(episodes.robot.joints)} finite numbers for each arm, not {actions}")
+            raise PosecError(
+                f"an action is {len(episodes.robot.joints)} finite numbers for each arm, not {actions}"
+            )
         observation = episodes.step(actions).copy()
         self._steps += 1
         truncated = np.full(self.num_envs, self._steps >= episodes.length)
         info = {"is_success": episodes.success(), "_is_success": np.ones(self.num_envs, bool)}
-        return observation, episodes.world.task.reward(episodes.state()), np.zeros_like(truncated), truncated, info
+        return (
+            observation,
+            episodes.world.task.reward(episodes.state()),
+            np.zeros_like(truncated),
+            truncated,
+            info,
+        )
 
 
 class ArmEnv(gymnasium.Env):
@@ -87,7 +95,10 @@ class ArmEnv(gymnasium.Env):
     def __init__(self, render_mode: str | None = None, **arguments: Any) -> None:
         self._arms = ArmVectorEnv(1, **arguments)
         self.world, self.dt, self.render_mode = self._arms.episodes.world, self._arms.dt, render_mode
-        self.action_space, self.observation_space = self._arms.single_action_space, self._arms.single_observation_space
+        self.action_space, self.observation_space = (
+            self._arms.single_action_space,
+            self._arms.single_observation_space,
+        )
         self.metadata = self.metadata | {"render_fps": round(1 / self.dt)}
         self._camera: Any = None
 
@@ -102,7 +113,13 @@ class ArmEnv(gymnasium.Env):
 
     def step(self, action: Array) -> tuple[Array, float, bool, bool, dict]:
         observation, reward, _, truncated, info = self._arms.advance(np.asarray(action)[None])
-        return observation[0], float(reward[0]), False, bool(truncated[0]), {"is_success": bool(info["is_success"][0])}
+        return (
+            observation[0],
+            float(reward[0]),
+            False,
+            bool(truncated[0]),
+            {"is_success": bool(info["is_success"][0])},
+        )
 
     def render(self) -> Any:
         from posec_sim.rendering import Camera

@@ -52,7 +52,9 @@ class Episodes:
         world.command(self.command, 0 if robot.effort else robot.period)
         world.advance(self._substeps)
         self.observation = world.observe(self.tracker)
-        excess = self.filter.excess(self.observation[:, layout.angles], self.observation[:, layout.velocities])
+        excess = self.filter.excess(
+            self.observation[:, layout.angles], self.observation[:, layout.velocities]
+        )
         self.breached = world.reflex().any(-1) | (excess > 1).any(-1)
         self.stopped |= self.breached
         return self.observation
@@ -83,4 +85,7 @@ class Episodes:
 
 def near_start(robot: Robot, rng: np.random.Generator, count: int) -> Array:
     """Poses (count, n) at which arms come to rest when they are driven home."""
-    return np.clip(robot.start + rng.uniform(-HOME, HOME, (count, len(robot.joints))) * rng.random((count, 1)), *robot.ranges)
+    return np.clip(
+        robot.start + rng.uniform(-HOME, HOME, (count, len(robot.joints))) * rng.random((count, 1)),
+        *robot.ranges,
+    )

@@ -24,7 +24,9 @@ MAX_ARMS = 5000
 _EVALUATION_STREAM = 0xE7A1
 
 
-def run_probes(episodes: Episodes, probes: Array, watch: Callable[[], object] | None = None, from_start: bool = False) -> Samples:
+def run_probes(
+    episodes: Episodes, probes: Array, watch: Callable[[], object] | None = None, from_start: bool = False
+) -> Samples:
     """Probe every arm, from wherever being driven home left it or, with `from_start`, from the exact start pose."""
     robot, world = episodes.robot, episodes.world
     observations = [episodes.reset(None if from_start else near_start(robot, world.rng, world.count))]
@@ -36,7 +38,9 @@ def run_probes(episodes: Episodes, probes: Array, watch: Callable[[], object] | 
 
 
 def mixture_controller(bundle: Bundle, arms: Array, weights: Array | None = None) -> Controller:
-    return Controller(bundle.robot, arms, Mixture(bundle, weigh(bundle, arms) if weights is None else weights))
+    return Controller(
+        bundle.robot, arms, Mixture(bundle, weigh(bundle, arms) if weights is None else weights)
+    )
 
 
 @dataclass
@@ -62,7 +66,9 @@ class Trial:
             arms = arms[: np.searchsorted(np.cumsum(family.reachable(arms)), count) + 1]
         return cls(cell, arms, seed)
 
-    def calibrate(self, bundle: Bundle, watch: Callable[[], object] | None = None) -> tuple[Estimate, np.ndarray]:
+    def calibrate(
+        self, bundle: Bundle, watch: Callable[[], object] | None = None
+    ) -> tuple[Estimate, np.ndarray]:
         """The estimates, and which arms were refused."""
         episodes = self.episodes
         episodes.world.seed(self._stream(2))
@@ -72,7 +78,11 @@ class Trial:
         return found, misfit(bundle, found) | outside(found).any(-1) | episodes.stopped
 
     def run(
-        self, policy: Callable[[Array], Array], believed: Array, count: int, watch: Callable[[], object] | None = None
+        self,
+        policy: Callable[[Array], Array],
+        believed: Array,
+        count: int,
+        watch: Callable[[], object] | None = None,
     ) -> Outcome:
         """`count` episodes on each arm, with no tracker on the hand. Each result is (count, arms)."""
         episodes = self.episodes

@@ -24,7 +24,9 @@ _PUCK = 0.038  # its radius, as a share of the arm's reach
 _GRIPPER = re.compile("finger|gripper|knuckle|jaw|claw", re.IGNORECASE)
 
 
-def init_config(model_path: Path, out: Path, task: str = "reach", mode: str = "position", hand: str | None = None) -> None:
+def init_config(
+    model_path: Path, out: Path, task: str = "reach", mode: str = "position", hand: str | None = None
+) -> None:
     refuse_existing(out)
     spec = read_model(model_path)
     source = spec.compile()
@@ -34,15 +36,21 @@ def init_config(model_path: Path, out: Path, task: str = "reach", mode: str = "p
         raise PosecError(f"--hand: {unknown('link', hand, names)}")
     joints = [source.joint(j).name for j in joints_to(source, source.body(hand).id)]
     if not 1 <= len(joints) <= MAX_JOINTS:
-        raise PosecError(f"{model_path} has {len(joints)} moving joints up to {hand}. POSEC takes 1 to {MAX_JOINTS}")
+        raise PosecError(
+            f"{model_path} has {len(joints)} moving joints up to {hand}. POSEC takes 1 to {MAX_JOINTS}"
+        )
     arm = mujoco.MjModel.from_xml_string(plain_arm(spec, joints, hand))
     links = read_links(arm, (0, 0, 0))
     stops = np.array([link.range or (-np.pi, np.pi) for link in links[:-1]]).T
     limits = stops + np.minimum(0.12, 0.05 * np.ptp(stops, axis=0)) * [[1], [-1]]
-    tool_axis = _tool_axis(np.array(links[-1].position), np.array(links[-1].rotation), np.array(links[-2].axis))
+    tool_axis = _tool_axis(
+        np.array(links[-1].position), np.array(links[-1].rotation), np.array(links[-2].axis)
+    )
 
     def placer(tool: float) -> Placer:
-        return Placer(Chain(read_links(arm, tool * tool_axis), [], (0, 0, 1)).of(np.zeros(0)), limits, tool_axis)
+        return Placer(
+            Chain(read_links(arm, tool * tool_axis), [], (0, 0, 1)).of(np.zeros(0)), limits, tool_axis
+        )
 
     size = placer(0).size
     tool = np.array([0.06, 0.2]) * size
@@ -80,7 +88,9 @@ def init_config(model_path: Path, out: Path, task: str = "reach", mode: str = "p
         "steps": (3 if effort else 1) * (1_500_000 if task == "push" else 400_000),
     }
     section = Template((ASSETS / f"{task}.template").read_text()).substitute(_each_yaml(values))
-    text = Template((ASSETS / "arm.template").read_text()).substitute(_each_yaml(values), task=section, lengths="".join(lengths))
+    text = Template((ASSETS / "arm.template").read_text()).substitute(
+        _each_yaml(values), task=section, lengths="".join(lengths)
+    )
     out.parent.mkdir(parents=True, exist_ok=True)
     make_cell(Config.parse(parse_yaml(text), model_path), out.parent)
     write_new(out, text.encode())
@@ -91,7 +101,11 @@ def _find_hand(spec: mujoco.MjSpec, model: mujoco.MjModel) -> str:
     chains = {body: joints_to(model, body) for body in range(1, model.nbody)}
     chain = max(chains.values(), key=len, default=[])
     names = [model.joint(j).name for j in chain]
-    forks = [i for i in range(len(chain)) if any(c[:i] == chain[:i] and c[i : i + 1] not in ([], [chain[i]]) for c in chains.values())]
+    forks = [
+        i
+        for i in range(len(chain))
+        if any(c[:i] == chain[:i] and c[i : i + 1] not in ([], [chain[i]]) for c in chains.values())
+    ]
     fingers = [i for i, name in enumerate(names) if _GRIPPER.search(name)]
     chain = chain[: min([*fingers, *(i for i in forks if i >= max(2, len(chain) - 4))], default=None)]
     if not chain:
@@ -99,7 +113,9 @@ def _find_hand(spec: mujoco.MjSpec, model: mujoco.MjModel) -> str:
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)
     tips = [body for body, joints in chains.items() if joints == chain]
-    return spec.bodies[max(tips, key=lambda b: (round(np.linalg.norm(data.xpos[b] - data.xanchor[chain[-1]]), 4), b))].name
+    return spec.bodies[
+        max(tips, key=lambda b: (round(np.linalg.norm(data.xpos[b] - data.xanchor[chain[-1]]), 4), b))
+    ].name
 
 
 def _tool_axis(position: Array, rotation: Array, last_axis: Array) -> Array:
@@ -113,7 +129,12 @@ def _reach(placer: Placer) -> dict[str, Any]:
     hand = placer.kinematics.hand(start)
     half = 0.85 * placer.box(start, hand, size * np.array([0.15, 0.25, 0.15]), False)
     table = min(0.0, hand[2] - 0.25 * size)
-    return {"start": start, "keep_orientation": False, "table": table, "goal": np.column_stack([hand - half, hand + half])}
+    return {
+        "start": start,
+        "keep_orientation": False,
+        "table": table,
+        "goal": np.column_stack([hand - half, hand + half]),
+    }
 
 
 def _push(placer: Placer) -> dict[str, Any]:
@@ -123,7 +144,9 @@ def _push(placer: Placer) -> dict[str, Any]:
         start, downward = placer.start(distance, 0.22)
         hand = placer.kinematics.hand(start)
         table = 0.0 if drop is None else hand[2] - drop * size
-        half = placer.box(start, np.array([*hand[:2], table + puck / 2]), size * np.array([0.2, 0.36, 0]), downward)
+        half = placer.box(
+            start, np.array([*hand[:2], table + puck / 2]), size * np.array([0.2, 0.36, 0]), downward
+        )
         if half[:2].min() > 3 * puck:
             break
     else:
@@ -159,7 +182,10 @@ def _motors(
         for motor in np.flatnonzero((source.actuator_trnid[:, 0] == joint) & (source.actuator_trntype == 0)):
             gear = abs(source.actuator_gear[motor, 0])
             direct = source.actuator_biastype[motor] == 0
-            stated += [gear * source.actuator_forcerange[motor, 1], gear * source.actuator_ctrlrange[motor, 1] * direct]
+            stated += [
+                gear * source.actuator_forcerange[motor, 1],
+                gear * source.actuator_ctrlrange[motor, 1] * direct,
+            ]
         torque[i] = min([value for value in stated if value > 0], default=torque[i])
         fastest = spec.numeric(f"speed:{name}")
         speed[i] = min(0.5 * fastest.data[0] if fastest else 1, 0.25 if source.jnt_type[joint] == 2 else 1)

@@ -1,10 +1,12 @@
 """Pictures of a simulated arm."""
 
-import os
+import threading
+import time
 from pathlib import Path
 
 import mujoco
 import numpy as np
+from mujoco.rendering.classic.renderer import Renderer
 
 from posec.bundle import Bundle
 from posec.errors import PosecError
@@ -25,29 +27,62 @@ def aim(camera: mujoco.MjvCamera, world: World) -> None:
     camera.azimuth, camera.elevation = np.degrees(np.arctan2(*(base - goal)[1::-1])) - 35, -32
 
 
-class Camera:
-    """Renders the first arm of a world, off screen."""
+class _Copy:
+    """A model and data of its own, which follow the first arm of a world."""
 
     def __init__(self, world: World) -> None:
-        self.world, self._model = world, world.batch.get_model(0)
-        self._data, self._view = mujoco.MjData(self._model), mujoco.MjvCamera()
+        self.world, self.model = world, world.batch.get_model(0)
+        self.data = mujoco.MjData(self.model)
+
+    def follow(self) -> None:
+        self.data.qpos, self.data.mocap_pos = self.world.qpos[0], self.world.batch.mocap_pos[0]
+        mujoco.mj_forward(self.model, self.data)
+
+
+class Camera(_Copy):
+    """Renders off screen."""
+
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        self._view = mujoco.MjvCamera()
         aim(self._view, world)
-        try:
-            self._renderer = mujoco.Renderer(self._model, HEIGHT, WIDTH)
-        except (AttributeError, ImportError, RuntimeError, mujoco.FatalError) as error:
-            raise PosecError(
-                f"cannot render with MUJOCO_GL={os.environ.get('MUJOCO_GL', 'glfw')} ({error}). "
-                "Without a display, install libosmesa6 and set MUJOCO_GL=osmesa"
-            ) from None
+        self._renderer = Renderer(self.model, HEIGHT, WIDTH)
 
     def picture(self) -> np.ndarray:
-        self.world.batch.get_data(0, self._data)
-        mujoco.mj_forward(self._model, self._data)
-        self._renderer.update_scene(self._data, self._view)
+        self.follow()
+        self._renderer.update_scene(self.data, self._view)
         return self._renderer.render()
 
     def close(self) -> None:
         self._renderer.close()
+
+
+class Window(_Copy):
+    """MuJoCo's own viewer, fed by a thread, so that slow drawing cannot hold the simulation up."""
+
+    def __init__(self, world: World) -> None:
+        from mujoco.viewer import launch_passive
+
+        super().__init__(world)
+        before = set(threading.enumerate())
+        self._viewer = launch_passive(self.model, self.data, show_left_ui=False, show_right_ui=False)
+        aim(self._viewer.cam, world)
+        threading.Thread(target=self._feed).start()
+        self._threads = set(threading.enumerate()) - before
+
+    def is_open(self) -> bool:
+        return self._viewer.is_running()
+
+    def close(self) -> None:
+        self._viewer.close()
+        for thread in self._threads:
+            thread.join(2)
+
+    def _feed(self) -> None:
+        while self.is_open():
+            self.follow()
+            self._viewer.sync(state_only=True)
+            time.sleep(1 / 30)
 
 
 def record(bundle: Bundle, path: Path, seed: int, arms: int = 3) -> None:

@@ -1,0 +1,200 @@
+"""The `posec` command. Each verb imports what it needs when it runs, so that `--help` is quick."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from posec.errors import PosecError
+
+app = typer.Typer(
+    help="Calibrate an unknown arm in a few moves, then run a mixture of pre-trained policies on it.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+_BUNDLE = "A shipped bundle's name, or a bundle's folder."
+_WORKSPACE = "the nodes need the colcon workspace. In a checkout, run `make setup`, then `source .venv/bin/activate && source install/setup.bash`"
+BundleOption = Annotated[str | None, Option(help=f"{_BUNDLE} [default: pusher]")]
+ConfigOption = Annotated[str | None, Option(help="A YAML file of the nodes' parameters.")]
+NamespaceOption = Annotated[str | None, Option(help="The nodes' ROS namespace.")]
+Seed = Annotated[int, Option(min=0)]
+
+
+@contextmanager
+def _needing(remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise PosecError(f"{error.name} is missing: {remedy}") from None
+
+
+@app.command()
+def run(
+    bundle: BundleOption = None,
+    driver: Annotated[Literal["sim", "external"] | None, Option(help="[default: sim]")] = None,
+    arm_seed: Annotated[int | None, Option(min=0, help="Picks the simulated arm. [default: random]")] = None,
+    episodes: Annotated[
+        int | None, Option(min=0, help="How many autostart runs; 0 is no end. [default: 3]")
+    ] = None,
+    autostart: Annotated[
+        bool | None, Option(help="Calibrate and run unasked. [default: only in simulation]")
+    ] = None,
+    speed: Annotated[float | None, Option(help="From 0.1 to 1. Slow a first run down with it.")] = None,
+    config: ConfigOption = None,
+    namespace: NamespaceOption = None,
+    viewer: Annotated[bool | None, Option("--viewer", help="Open MuJoCo's viewer.")] = None,
+    network: Annotated[
+        bool | None, Option("--network", help="Let other computers see a simulated run.")
+    ] = None,
+) -> None:
+    """Start the ROS nodes, as the launch file does."""
+    arguments = dict(locals())
+    with _needing(_WORKSPACE):
+        from posec_ros.bringup import plan
+        from posec_ros.processes import run_plan
+    raise typer.Exit(run_plan(plan(arguments)))
+
+
+@app.command()
+def check(
+    bundle: BundleOption = None, config: ConfigOption = None, namespace: NamespaceOption = None
+) -> None:
+    """Check a driver's topics, rates, names, frames and units. Nothing moves."""
+    arguments = dict(locals())
+    with _needing(_WORKSPACE):
+        from posec_ros.bringup import plan
+        from posec_ros.processes import run_plan
+    raise typer.Exit(
+        run_plan(plan(arguments | {"driver": "external"})._replace(executables=[("posec_ros", "check")]))
+    )
+
+
+@app.command()
+def init(
+    model: Annotated[Path, Argument(help="A URDF, xacro or MJCF file.")],
+    out: Annotated[Path, Option(help="The YAML file to write.")],
+    task: Literal["reach", "push"] = "reach",
+    mode: Literal["position", "effort"] = "position",
+    hand: Annotated[
+        str | None, Option(help="The link that carries the tool. [default: the last before any fingers]")
+    ] = None,
+) -> None:
+    """Write a configuration for your own arm."""
+    from posec_sim.init_config import init_config
+
+    init_config(model, out, task, mode, hand)
+    print(f"Wrote {out}. Read it through, then train it with `posec train`.")
+
+
+@app.command()
+def train(
+    task: Annotated[str, Argument(help="A shipped task's name, or a YAML file.")],
+    out: Annotated[Path, Option(help="The bundle's folder, which must be new or empty.")],
+    recipe: Literal["fast"] = "fast",
+    preset: Annotated[
+        Literal["smoke", "full"], Option(help="smoke runs every stage briefly, and learns nothing.")
+    ] = "full",
+    learner: Literal["sac"] = "sac",
+    seed: Seed = 0,
+    work: Annotated[
+        Path | None, Option(help="For checkpoints and curves. [default: posec_work, beside --out]")
+    ] = None,
+) -> None:
+    """Make a bundle. After an interruption, the same command goes on."""
+    from posec.describe import describe_results
+
+    with _needing("training needs the `train` extra. In a checkout, run `pip install '.[train]'`"):
+        from posec_training.pipeline import train
+    print(
+        describe_results(train(task, out, preset == "smoke", seed, work).manifest.results),
+        f"Wrote {out}",
+        sep="\n",
+    )
+
+
+@app.command()
+def evaluate(
+    bundle: Annotated[str, Argument(help=_BUNDLE)],
+    arms: Annotated[
+        int | None, Option(help="Arms to draw. [default: as many as hold 200 reachable ones]")
+    ] = None,
+    episodes: Annotated[int, Option(min=1, max=1000, help="On each arm.")] = 10,
+    seed: Seed = 0,
+    as_json: Annotated[bool, Option("--json")] = False,
+    video: Annotated[Path | None, Option(help="Also film three arms, into this .mp4 file.")] = None,
+) -> None:
+    """Calibrate and run a bundle on simulated arms that it has never seen."""
+    if video and not os.environ.get("DISPLAY") and sys.platform == "linux":
+        os.environ.setdefault("MUJOCO_GL", "osmesa")
+    from posec.bundle import load
+    from posec.describe import describe_results
+
+    opened = load(bundle)
+    if video:
+        try:
+            from posec_sim.rendering import record
+        except (
+            AttributeError,
+            ImportError,
+            RuntimeError,
+        ) as error:  # what PyOpenGL raises without its library
+            raise PosecError(f"cannot render ({error}). Without a display, install libosmesa6") from None
+        record(opened, video, seed)
+    from posec_sim.evaluation import evaluate
+
+    results = evaluate(opened, arms, episodes, seed)
+    print(json.dumps(results, indent=1) if as_json else describe_results(results))
+
+
+@app.command()
+def inspect(
+    target: Annotated[str, Argument(help=f"{_BUNDLE} Or a calibration's file.")],
+    bundle: Annotated[
+        str | None, Option(help="A calibration's bundle, if that is not a shipped one.")
+    ] = None,
+    plot: Annotated[
+        Path | None, Option(help="Plot a calibration's fit, into this .png, .svg or .pdf file.")
+    ] = None,
+    urdf: Annotated[Path | None, Option(help="Write a calibration's arm into this URDF file.")] = None,
+) -> None:
+    """Describe a bundle or a calibration."""
+    from posec.bundle import MANIFEST, load, shipped
+    from posec.calibration import Calibration
+    from posec.describe import describe_bundle, describe_calibration
+    from posec.schema import write_new
+    from posec.urdf import calibrated_urdf
+
+    if not Path(target).is_file() or Path(target).name == MANIFEST:
+        opened = load(target)
+        if plot or urdf:
+            raise PosecError(f"--plot and --urdf need a calibration's file, and {target} is a bundle")
+        return print(describe_bundle(opened))
+    calibration = Calibration.load(target)
+    if bundle is None and calibration.bundle_name not in shipped():
+        raise PosecError(
+            f"{target} was made with the bundle {calibration.bundle_name}. Give its folder with --bundle"
+        )
+    opened = load(bundle or calibration.bundle_name)
+    arm = calibration.arm(opened)
+    print(describe_calibration(opened, calibration))
+    if plot:
+        from posec.plot import plot_fit
+
+        plot_fit(opened, calibration, plot)
+    if urdf:
+        write_new(urdf, calibrated_urdf(opened, arm).encode())
+
+
+def main() -> None:
+    try:
+        app()
+    except (PosecError, OSError) as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,2 @@
+string[] names
+float64[] values

@@ -1,0 +1,11 @@
+# The guard's heartbeat.
+# The current lease, or 0 while no node may move the arm.
+uint64 lease
+string owner
+# A lease is out, or the arm is being braked.
+bool moving
+# Counts stops, so that a request made before a stop cannot start the arm after it.
+uint32 stops
+# Why the arm is stopped, and the name of an error code of Calibrate.action. Empty if it is not.
+string fault
+string code

@@ -1,0 +1,3 @@
+string node
+# What the node is doing, in words.
+string state

@@ -1,0 +1,43 @@
+# The nodes' parameters, with their defaults. Copy this file, and pass it as `config:=FILE` or `--config FILE`.
+# Rates, scales and limits are not here: they belong to the bundle. Paths are relative to this file.
+/**:
+  ros__parameters:
+    bundle: pusher  # a shipped name, or a folder
+    driver: sim  # sim or external; a node that is started by itself assumes external
+    use_sim_time: false
+    episodes: 3  # how many autostart runs; 0 is no end
+    speed: 1.0  # from 0.1 to 1: slows homing, probes and policy
+    gravity: driver  # who adds gravity torque in effort mode: driver or posec
+    tracker: always  # or calibration, if the hand is only tracked while calibrating
+
+    # The driver. What is commented out comes from the bundle.
+    # joint_names: [a1, a2, a3]  # the driver's names, in the order of the bundle's joints
+    # controller_joints: [a3, a1, a2]  # the same names, in the order of the effort controller's `joints`
+    # base_frame: world  # the frame in which the bundle's model stands
+    # joint_states_topic: joint_states
+    # command_topic: effort_controller/commands
+
+    # The tracker. Poses in other frames are transformed through TF.
+    hand_topic: end_effector_pose
+    object_topic: object_pose
+    goal_topic: goal_pose
+    # hand_frame: tag_1  # read this frame from TF, instead of the topic
+    # object_frame: tag_2
+    # goal_frame: tag_3
+    # goal: [0.5, 0.0, 0.0]  # a fixed goal, instead of the topic
+
+    # Seconds of silence after which the arm is stopped.
+    state_timeout: 0.07
+    heartbeat_timeout: 0.07
+    pose_timeout: 0.5
+
+    # calibration_folder: ~/.ros/posec  # every calibration is saved here, and the newest is reloaded
+    # calibration_file: monday.json  # load this one instead
+
+    # The simulator.
+    # arm_seed: 7  # picks the arm and its scenes
+    # arm: {upper_arm_length: 0.45}  # fixes parameters by name
+    # start_angles: [0.0, 0.0, 0.0]  # where the arm is at first
+    # state_rate: 100.0  # joint states a second
+    real_time_factor: 1.0  # any other value needs use_sim_time
+    viewer: false

@@ -1,0 +1,1 @@
+"""POSEC's ROS 2 nodes."""

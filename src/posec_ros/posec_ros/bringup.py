@@ -1,0 +1,111 @@
+"""Which processes a run needs, with which parameters. The launch file and `posec run` both start what this plans."""
+
+import os
+import re
+import secrets
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from posec.bundle import load, shipped
+from posec.errors import PosecError
+from posec.schema import Record, read_yaml
+from posec_ros.settings import Settings
+
+OUR_NODES = ("sim_node", "guard_node", "calibration_node", "policy_node")
+
+
+class Switches(Record):
+    """Choices of what to start, as opposed to the nodes' parameters."""
+
+    autostart: bool | None = None
+    rviz: bool = False
+    network: bool = False
+    namespace: str = ""
+    config: str | None = None
+
+
+class Plan(NamedTuple):
+    """`executables` are (package, name). The run is over when any of them exits."""
+
+    executables: list[tuple[str, str]]
+    parameters: dict[str, Any]
+    namespace: str
+    environment: dict[str, str]
+    rviz: bool
+
+
+def plan(arguments: dict[str, Any]) -> Plan:
+    """`arguments` are switches and parameters. They override the `config` file, unless they are None or empty."""
+    given = {key: value for key, value in arguments.items() if value not in (None, "")}
+    switches = Switches.parse(
+        {key: given.pop(key) for key in Switches.model_fields if key in given}, "arguments"
+    )
+    namespace = "/" + switches.namespace.strip("/")
+    if not re.fullmatch(r"/|(/[A-Za-z_][A-Za-z0-9_]*)+", namespace):
+        raise PosecError(
+            f"namespace: {switches.namespace!r} must be names of letters, digits and _, joined by /"
+        )
+    stored = read_parameters(Path(switches.config).expanduser(), namespace) if switches.config else {}
+    values = {"driver": "sim", "arm_seed": secrets.randbelow(10**6)} | stored | given
+    if values.get("real_time_factor", 1) != 1:
+        values.setdefault("use_sim_time", True)
+    settings = Settings.parse(values, "arguments")
+    settings.resolved(load(settings.bundle).robot)
+    simulated = settings.driver == "sim"
+    if settings.viewer and not simulated:
+        raise PosecError("viewer: MuJoCo's viewer shows the simulator. For a real arm, use rviz")
+
+    executables = [("posec_sim", "sim_node")] * simulated + [("posec_ros", name) for name in OUR_NODES[1:]]
+    executables += [("posec_ros", "view_node")] * switches.rviz
+    executables += [("posec_ros", "autostart_node")] * (
+        simulated if switches.autostart is None else switches.autostart
+    )
+    # A simulation that is visible on a lab's network could command a real arm.
+    private = {
+        "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
+        "ROS_STATIC_PEERS": "",
+        "ROS_DISCOVERY_SERVER": "",
+    }
+    environment = {"OPENBLAS_NUM_THREADS": "1"} | (private if simulated and not switches.network else {})
+    parameters = settings.model_dump(mode="json", exclude_defaults=True)
+    return Plan(executables, parameters, namespace, environment, switches.rviz)
+
+
+def read_parameters(path: Path, namespace: str) -> dict[str, Any]:
+    """A plain mapping, or a ROS parameter file. Its sections that name our nodes apply to all of them."""
+    data = read_yaml(path) or {}
+    sections = _sections(data, "") if isinstance(data, dict) else {}
+    if sections:
+        ours = [f"{namespace.rstrip('/')}/{name}" for name in OUR_NODES]
+        matching = [
+            values
+            for pattern, values in sections.items()
+            if any(fnmatchcase(name, pattern.replace("/**", "*")) for name in ours)
+        ]
+        if not matching:
+            raise PosecError(
+                f"{path}: none of its sections ({', '.join(sections)}) names our nodes in {namespace}. Use /**"
+            )
+        data = {key: value for values in matching for key, value in values.items()}
+    values = Settings.parse(data, path).model_dump(exclude_unset=True)
+    # A path in the file means the same wherever the command is typed.
+    for key in ("bundle", "calibration_file", "calibration_folder"):
+        if values.get(key) and (key != "bundle" or values[key] not in shipped()):
+            values[key] = str(path.parent / os.path.expanduser(values[key]))
+    return values
+
+
+def _sections(data: dict, prefix: str) -> dict[str, dict]:
+    found: dict[str, dict] = {}
+    for key, value in data.items():
+        if key == "ros__parameters" and isinstance(value, dict | None):
+            found[prefix or "/**"] = value or {}
+        elif isinstance(value, dict):
+            found |= _sections(value, f"{prefix}/{str(key).strip('/')}")
+    return found
+
+
+def frame_prefix(namespace: str) -> str:
+    """What the names of the view's TF frames begin with."""
+    return f"{namespace.strip('/')}/posec/".lstrip("/")

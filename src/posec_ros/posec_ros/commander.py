@@ -1,0 +1,128 @@
+"""The driver's command topic, and the safe command."""
+
+import time
+
+import numpy as np
+from rclpy.duration import Duration
+from std_msgs.msg import Float64MultiArray
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+
+from posec.motion import STILL, Step, brake
+from posec.safety import SafetyFilter
+from posec_ros.joint_reader import JointReader
+from posec_ros.node import PosecNode
+
+OUR_COMMANDERS = ("guard_node", "policy_node")
+_STILL_TIME = 0.1  # s
+
+
+def command_type(node: PosecNode) -> type:
+    return Float64MultiArray if node.robot.effort else JointTrajectory
+
+
+def topic_problem(node: PosecNode) -> str | None:
+    """Why commands should not go out on the command topic, if they should not."""
+    settings = node.settings
+    topic = node.resolve_topic_name(settings.command_topic)
+
+    def others(ends: list, ours: tuple[str, ...]) -> list[str]:
+        mine = node.get_namespace()
+        return [
+            f"{e.node_namespace.rstrip('/')}/{e.node_name}"
+            for e in ends
+            if e.node_namespace != mine or e.node_name not in ours
+        ]
+
+    publishers, listeners = (
+        node.get_publishers_info_by_topic(topic),
+        node.get_subscriptions_info_by_topic(topic),
+    )
+    if rivals := others(publishers, OUR_COMMANDERS):
+        return f"{', '.join(rivals)} also publishes on {topic}. Stop it first"
+    if sum(end.node_name == "guard_node" for end in publishers) > 1:
+        return f"a second guard_node publishes on {topic}. Stop it, or use another namespace"
+    wanted = command_type(node).__name__
+    if not any(end.topic_type.endswith(f"/{wanted}") for end in listeners):
+        return f"no controller takes {wanted} on {topic}. Start one, or set command_topic"
+    states = node.get_publishers_info_by_topic(node.resolve_topic_name(settings.joint_states_topic))
+    if (
+        settings.driver == "sim"
+        and others(listeners, ("sim_node",))
+        and (drivers := others(states, ("sim_node",)))
+    ):
+        return (
+            f"{', '.join(drivers)} looks like a real driver on the simulator's topics. Use another namespace"
+        )
+    return None
+
+
+class Commander:
+    """Publishes in the driver's terms. Call `update` on each joint state, and on a timer for when those stop."""
+
+    def __init__(self, node: PosecNode, joints: JointReader) -> None:
+        self._robot, self._joints = node.robot, joints
+        self.filter = SafetyFilter(node.robot, node.robot.chain.of(node.robot.family.center))
+        self.adds_gravity = node.settings.gravity == "posec" and node.robot.effort
+        self.braking = False
+        self._names = node.settings.controller_joints or []
+        self._order = np.array([joints.names.index(name) for name in self._names])
+        self._asked = self._sent = np.zeros(len(self._order))
+        self._sent_at = self._moving_at = -np.inf
+        self._publisher = node.create_publisher(command_type(node), node.settings.command_topic, 1)
+
+    def gravity(self) -> np.ndarray:
+        return self.filter.kinematics.gravity_torque(self._joints.angles, np.array(self._robot.gravity))
+
+    def send(self, step: Step, gradually: bool = True) -> None:
+        now = time.monotonic()
+        if self._robot.effort:
+            self._asked = step.command
+            torques = step.command + self.gravity() if self.adds_gravity else step.command
+            self._sent = self.filter.slew(
+                torques, self._sent, min(now - self._sent_at, self._robot.period) if gradually else np.inf
+            )
+            self._publisher.publish(Float64MultiArray(data=self._sent[self._order].tolist()))
+        else:
+            targets = self.filter.bound(step.command, self._joints.angles)[self._order].tolist()
+            point = JointTrajectoryPoint(
+                positions=targets, time_from_start=Duration(seconds=step.duration).to_msg()
+            )
+            # With a zero stamp the controller starts now, whatever its clock says.
+            self._publisher.publish(JointTrajectory(joint_names=self._names, points=[point]))
+        self._sent_at = now
+
+    def stop(self) -> None:
+        """Begin the safe command."""
+        if self.braking or not self._joints.count:
+            return
+        self.braking, self._moving_at = True, time.monotonic()
+        if self._robot.effort and self._joints.problem():
+            self.let_go()
+        else:
+            self._brake()
+
+    def update(self, new_state: bool) -> None:
+        joints, now = self._joints, time.monotonic()
+        if self.braking:
+            if np.abs(joints.velocities).max() > STILL:
+                self._moving_at = now
+            if now - self._moving_at > _STILL_TIME or joints.problem():
+                self.let_go()
+            elif new_state and self._robot.effort:
+                self._brake()
+        elif self.adds_gravity and new_state and now - self._sent_at > 0.004:
+            self.send(Step(self._asked, 0))
+
+    def let_go(self) -> None:
+        """End the safe command. A braking torque that stayed on would drive the arm backwards."""
+        self.braking = False
+        if self._robot.effort:
+            self.send(Step(np.zeros(len(self._order)), 0), gradually=False)
+
+    def flush(self) -> None:
+        self._publisher.wait_for_all_acked(Duration(seconds=0.2))
+
+    def _brake(self) -> None:
+        self.send(
+            brake(self._robot, self._joints.angles, self._joints.velocities, self._joints.sensed.interval)
+        )

@@ -1,0 +1,210 @@
+"""The only node that commands the driver.
+
+A node may move the arm while it holds a lease. Every stop ends the lease, and only an operator's
+goal or `start` asks for another, so a stop stays in force whatever recovers afterwards.
+"""
+
+import secrets
+import time
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from std_srvs.srv import Trigger
+
+from posec.calibration import Calibration
+from posec.motion import STILL, Step
+from posec.safety import SafetyFilter
+from posec.supervision import LiftWatch, Supervisor
+from posec_msgs.msg import Command, GuardState, Heartbeat
+from posec_msgs.srv import Acquire
+from posec_ros.commander import Commander, topic_problem
+from posec_ros.joint_reader import JointReader
+from posec_ros.messages import follow_calibration
+from posec_ros.node import HEARTBEAT_PERIOD, SENSOR, PosecNode, run
+
+_DISCOVERY_TIME = 1.0  # s for rival publishers to show
+_REQUEST_SLACK = 0.1  # s
+
+
+class GuardNode(PosecNode):
+    def __init__(self) -> None:
+        super().__init__("guard_node")
+        self.joints = JointReader(self, self._on_state)
+        self.commander = Commander(self, self.joints)
+        self.state = GuardState()
+        self._lift = LiftWatch()
+        self._barred = ""
+        self._peers: dict[str, tuple[float, str]] = {}
+        self._watched: list[str] = []
+        self._born = self._awake = time.monotonic()
+        self._due = self._checked = self._beat = 0.0
+        self._jumps = 0
+        self._supervisor: Supervisor | None = None
+        self._topic_problem: str | None = "the guard is still starting"
+        self._states = self.create_publisher(GuardState, "guard/state", 1)
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self.create_subscription(Command, "requested_command", self._on_request, 10)
+        self.create_subscription(Heartbeat, "heartbeat", self._on_heartbeat, SENSOR)
+        self.create_service(Acquire, "guard/acquire", self._on_acquire)
+        self.create_service(Trigger, "stop", self._on_stop)
+        follow_calibration(self, self._on_calibration)
+        self.every(HEARTBEAT_PERIOD / 2, self._watch)
+        self.every(0.5, self._report)
+
+    def stop(self, fault: str, code: str = "STOPPED") -> None:
+        """End the lease and brake. Without a `fault`, this is the ordinary end of a move."""
+        state = self.state
+        if state.lease:
+            self.commander.stop()
+        state.lease, state.owner = 0, ""
+        if fault:
+            state.stops += 1
+            state.fault, state.code = fault, code
+        self._publish_state()
+        if fault:
+            self.get_logger().warning(f"stopped: {fault}")
+
+    def _on_acquire(self, request: Acquire.Request, response: Acquire.Response) -> Acquire.Response:
+        state, now = self.state, time.monotonic()
+        refusals = [
+            self._barred,
+            state.lease and f"{state.owner} is moving the arm",
+            request.stops != state.stops and f"the arm was stopped meanwhile: {state.fault}",
+            request.bundle_id != self.bundle.id and f"{request.node} and the guard have different bundles",
+            self.joints.problem(),
+            topic_problem(self),
+        ]
+        response.message = next(filter(None, refusals), "")
+        if not response.message:
+            # Random, so that a lease from before a restart of the guard is worthless.
+            state.lease = response.lease = secrets.randbits(62) + 1
+            state.owner, state.fault, state.code = request.node, "", ""
+            self._watched = [
+                name
+                for name, (heard, _) in self._peers.items()
+                if now - heard < self.settings.heartbeat_timeout
+            ]
+            self._supervisor = Supervisor(self.commander.filter, self.joints.angles)
+            self._due, self._jumps, self._awake = self.now() + 0.5, self.joints.jumps, now
+            self._publish_state()
+        return response
+
+    def _on_request(self, request: Command) -> None:
+        # After a freeze, old requests are waiting, and may come before the timer does.
+        self._check_inputs()
+        if not self.state.lease or request.lease != self.state.lease:
+            return
+        if request.release:
+            return self.stop(request.fault)
+        values, joints = np.frombuffer(request.values), self.joints
+        if (
+            values.shape != joints.angles.shape
+            or not np.isfinite(values).all()
+            or not 0 < request.duration <= 1
+        ):
+            return self.stop(f"{self.state.owner} asked for an impossible command")
+        command = self.commander.filter(values, joints.angles, joints.velocities)
+        self.commander.braking = False
+        self.commander.send(Step(command, self.robot.period))
+        self._due = self.now() + request.duration + _REQUEST_SLACK
+        if self._supervisor:
+            self._supervisor.command = command
+
+    def _on_state(self) -> None:
+        commander, joints = self.commander, self.joints
+        if commander.adds_gravity and self._topic_problem and not self.state.moving:
+            return
+        if commander.adds_gravity and self._lift.rises(joints.arrived, joints.angles, commander.gravity):
+            self._barred = (
+                "the arm rose when we added gravity, so its driver adds that too. Set `gravity` to driver"
+            )
+            commander.adds_gravity = False
+            commander.stop()
+            self.stop(self._barred, "GRAVITY")
+        commander.update(new_state=True)
+        if self.state.lease and self._supervisor and joints.arrived - self._checked > 0.004:
+            self._checked = joints.arrived
+            if fault := self._supervisor.check(joints.sensed.time, joints.angles, joints.velocities):
+                self.stop(*fault)
+
+    def _on_heartbeat(self, message: Heartbeat) -> None:
+        self._peers[message.node] = time.monotonic(), message.state
+
+    def _on_stop(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        self.stop("stop was called")
+        response.success, response.message = True, "stopped. Send a calibrate goal or call start to go on"
+        return response
+
+    def _on_calibration(self, calibration: Calibration | None, _: str) -> None:
+        arm = calibration.arm(self.bundle) if calibration else self.robot.family.center
+        self.commander.filter = SafetyFilter(self.robot, self.robot.chain.of(arm))
+
+    def _check_inputs(self) -> None:
+        if not self.state.lease:
+            return
+        oldest = time.monotonic() - self.settings.heartbeat_timeout
+        silent = [name for name in self._watched if self._peers[name][0] < oldest]
+        if self._awake < oldest:
+            self.stop("the guard itself was held up")
+        elif self.joints.jumps != self._jumps:
+            self.stop("the clock jumped back")
+        elif problem := self.joints.problem():
+            self.stop(problem, "NO_DATA")
+        elif silent:
+            self.stop(f"{silent[0]} is dead or frozen")
+        elif self.now() > self._due:
+            self.stop(f"{self.state.owner} sent no request in time")
+
+    def _watch(self) -> None:
+        self._check_inputs()
+        self._awake = now = time.monotonic()
+        self.commander.update(new_state=False)
+        if now - self._beat > 0.75 * HEARTBEAT_PERIOD and now - self._born > _DISCOVERY_TIME:
+            self._publish_state()
+
+    def _publish_state(self) -> None:
+        self._beat, self.state.moving = time.monotonic(), bool(self.state.lease or self.commander.braking)
+        self._states.publish(self.state)
+
+    def _report(self) -> None:
+        state, self._topic_problem = self.state, topic_problem(self)
+        if self._topic_problem and state.lease:
+            self.stop(self._topic_problem)
+        trouble = self._barred or state.fault or self.joints.problem() or self._topic_problem
+        speed = np.nan_to_num(np.abs(self.joints.velocities).max())
+        facts = {
+            name: text if time.monotonic() - heard < 1 else "silent"
+            for name, (heard, text) in self._peers.items()
+        }
+        facts |= {
+            "joint state rate": f"{1 / self.joints.sensed.interval:.0f} Hz",
+            "arm": "moving" if speed > STILL else "still",
+        }
+        status = DiagnosticStatus(
+            level=DiagnosticStatus.ERROR if trouble else DiagnosticStatus.OK,
+            name=self.get_fully_qualified_name(),
+            hardware_id=self.bundle.name,
+            message=trouble or (f"{state.owner} has the arm" if state.lease else "ready"),
+            values=[KeyValue(key=key, value=value) for key, value in facts.items()],
+        )
+        report = DiagnosticArray(status=[status])
+        report.header.stamp = self.get_clock().now().to_msg()
+        self._diagnostics.publish(report)
+
+    def wind_down(self) -> bool:
+        self._barred = "the guard is shutting down"
+        if self.state.lease:
+            self.stop(self._barred)
+        return not self.commander.braking
+
+    def last_word(self) -> None:
+        if self.state.lease:
+            self.stop("the guard failed")
+        if self.commander.braking:
+            self.commander.let_go()
+        self._publish_state()
+        self.commander.flush()
+
+
+def main() -> None:
+    run(GuardNode)

@@ -1,0 +1,153 @@
+"""Runs episodes of the calibrated mixture, and stands in for a guard that dies."""
+
+import time
+from collections.abc import Iterator
+
+import numpy as np
+from rclpy.task import Future
+from std_srvs.srv import Trigger
+
+from posec.calibration import Calibration
+from posec.errors import CalibrationError, PosecError
+from posec.monitor import Monitor
+from posec.motion import SERVO_PERIOD, Step, brake, go_home
+from posec.plausibility import check_arm, check_joints, check_task
+from posec.policy import Policy
+from posec.schema import Array
+from posec_msgs.msg import EpisodeResult
+from posec_ros.commander import Commander, topic_problem
+from posec_ros.messages import follow_calibration
+from posec_ros.mover import Mover
+from posec_ros.node import run
+
+_SCENE_TIME = 0.3  # s for the poses of a new scene to arrive
+
+
+class PolicyNode(Mover):
+    def __init__(self) -> None:
+        super().__init__("policy_node")
+        self._policy: Policy | None = None
+        self._why_not = "the arm is not calibrated. Send a calibrate goal first"
+        self._monitor: Monitor | None = None
+        self._unchecked: tuple[Array, Array] | None = None
+        self._backup = Commander(self, self.joints)
+        self._results = self.create_publisher(EpisodeResult, "episode_result", 10)
+        self._reset_scene = self.create_client(Trigger, "sim/reset_scene")
+        follow_calibration(self, self._on_calibration)
+        self.create_service(Trigger, "start", self._on_start)
+        self.every(SERVO_PERIOD, self._stand_in)
+
+    def points(self) -> list[str]:
+        return [
+            point
+            for point in self.robot.layout.points
+            if point != "hand" or self.settings.tracker == "always"
+        ]
+
+    def check_scene(self) -> None:
+        if self.settings.tracker == "always":
+            check_arm(self.robot, self.sensed.observation)
+        check_joints(self.robot, self.joints.angles)
+
+    def on_state(self) -> None:
+        super().on_state()
+        if self._backup.braking:
+            self._backup.update(new_state=True)
+
+    def after_step(self) -> None:
+        if self._monitor and self._unchecked:
+            (observation, command), self._unchecked = self._unchecked, None
+            age = min(time.monotonic() - self.poses.arrived.get("hand", -np.inf), self.robot.period)
+            if self._monitor.update(observation, command, age):
+                raise CalibrationError(
+                    "ARM_CHANGED", f"the arm has changed: {self._monitor.describe()}. Calibrate again"
+                )
+
+    def wind_down(self) -> bool:
+        return super().wind_down() and not self.guard.moving and not self._backup.braking
+
+    def last_word(self) -> None:
+        if self._backup.braking:
+            self._backup.let_go()
+        self._backup.flush()
+
+    def _stand_in(self) -> None:
+        """Send the safe command if the guard falls silent while the arm moves."""
+        if self.guard.moving and self.guard_lost():
+            self.guard.moving = False
+            self._backup.stop()
+            self.get_logger().error("guard_node is dead or frozen: sending the safe command")
+        elif self._backup.braking:
+            self._backup.update(new_state=False)
+
+    def _on_calibration(self, calibration: Calibration | None, why_not: str) -> None:
+        self._policy, self._why_not = (
+            calibration and Policy(self.bundle, calibration, self.settings.speed),
+            why_not,
+        )
+        self.end(PosecError(why_not or "a new calibration arrived"))
+        self.activity = "ready" if calibration else "not calibrated"
+
+    def _on_start(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        """What only shows later, such as a refusal by the guard, ends up in `episode_result`."""
+        try:
+            if self._policy is None:
+                raise PosecError(self._why_not)
+            if self.move or (self.guard.lease and not self.guard_lost()):
+                raise PosecError(f"{self.guard.owner or self.get_name()} is moving the arm")
+            if self.settled():
+                if problem := self.problem() or topic_problem(self):
+                    raise PosecError(problem)
+                self.check_scene()
+        except PosecError as error:
+            response.message = str(error)
+        else:
+            self.begin(self._episode(self._policy)).add_done_callback(self._on_end)
+            response.success, response.message = True, "started"
+        return response
+
+    def _episode(self, policy: Policy) -> Iterator[Step]:
+        robot, sensed, speed, calibration = self.robot, self.sensed, self.settings.speed, policy.calibration
+        self.activity, self._monitor = "homing", None
+        yield from go_home(robot, sensed, speed)
+        if self._reset_scene.service_is_ready():
+            reply, until = self._reset_scene.call_async(Trigger.Request()), sensed.time + 5
+            while not reply.done() and sensed.time < until:
+                yield self._hold()
+            until = sensed.time + _SCENE_TIME
+            while sensed.time < until:
+                yield self._hold()
+        check_task(robot, sensed.observation, policy.controller.kinematics)
+        self.activity = "running"
+        self._monitor = Monitor(
+            robot, self.bundle.manifest.trust, calibration.arm(self.bundle), calibration.pose_latency
+        )
+        for _ in range(robot.steps(robot.config.task.duration / speed)):
+            command = policy(sensed.observation)
+            self._unchecked = sensed.observation.copy(), command
+            yield Step(command, robot.period)
+
+    def _hold(self) -> Step:
+        if not self.robot.effort:
+            return Step(self.robot.start, self.robot.period)
+        return brake(self.robot, self.joints.angles, self.joints.velocities, self.sensed.interval)._replace(
+            duration=SERVO_PERIOD
+        )
+
+    def _on_end(self, ended: Future) -> None:
+        error, observation = ended.result(), self.sensed.observation.copy()
+        if self._policy and self.settings.tracker != "always":
+            kinematics = self._policy.controller.kinematics
+            observation[self.robot.layout.hand] = kinematics.to_tracker(kinematics.hand(self.joints.angles))
+        result = EpisodeResult(distance=float(self.robot.miss(observation)), message=str(error or ""))
+        result.success = not error and result.distance < self.robot.config.task.radius
+        if getattr(error, "code", None) == "ARM_CHANGED":
+            result.code, self._policy, self._why_not = EpisodeResult.ARM_CHANGED, None, str(error)
+        elif error:
+            result.code = EpisodeResult.STOPPED
+        self.activity = "ready" if self._policy else "not calibrated"
+        self._results.publish(result)
+
+
+def main() -> None:
+    run(PolicyNode)

@@ -1,0 +1,96 @@
+"""Positions of hand, object and goal, from topics or TF, in the frame of the arm's base."""
+
+import math
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import PoseStamped
+
+from posec.errors import PosecError
+from posec.motion import Sensed
+from posec_ros.frames import Frames
+from posec_ros.joint_reader import seconds
+from posec_ros.node import SENSOR, PosecNode
+
+_FARTHEST = 20.0  # m
+
+
+class PoseReader:
+    """Keeps the `points` of `sensed` up to date. `on_pose` gets each new point's name and stamp."""
+
+    def __init__(
+        self,
+        node: PosecNode,
+        sensed: Sensed,
+        points: Iterable[str],
+        on_pose: Callable[[str, float], object] = lambda *_: None,
+    ) -> None:
+        self._node, self._on_pose, settings = node, on_pose, node.settings
+        self.positions = {point: sensed.observation[getattr(node.robot.layout, point)] for point in points}
+        self.arrived = dict.fromkeys(self.positions, -math.inf)
+        self.sources: dict[str, str] = {}
+        self._flaws: dict[str, str] = {}
+        self._on_tf: dict[str, str] = {}
+        # TF can be busy, so it is only listened to once a pose needs it.
+        self._frames: Frames | None = None
+        for point in self.positions:
+            if point == "goal" and settings.goal is not None:
+                self.positions[point][:], self.arrived[point], self.sources[point] = (
+                    settings.goal,
+                    math.inf,
+                    "the goal parameter",
+                )
+            elif frame := getattr(settings, f"{point}_frame"):
+                self._on_tf[frame], self.sources[point] = point, f"frame {frame!r} on /tf"
+                self._listen()
+            else:
+                topic = getattr(settings, f"{point}_topic")
+                self.sources[point] = node.create_subscription(
+                    PoseStamped, topic, partial(self._receive, point), SENSOR
+                ).topic_name
+
+    def problem(self, points: Iterable[str]) -> str | None:
+        """Why one of `points` cannot be used now, if one cannot."""
+        for frame, point in self._on_tf.items():
+            if self._listen().is_static(frame):
+                self._place(point, frame, (0, 0, 0), 0)
+        for point in points:
+            if time.monotonic() - self.arrived[point] > self._node.settings.pose_timeout:
+                silent = "is silent" if self.arrived[point] < 0 else "fell silent"
+                return f"{self.sources[point]} {self._flaws.get(point, silent)}"
+        return None
+
+    def _listen(self) -> Frames:
+        self._frames = self._frames or Frames(self._node, self._receive_frame)
+        return self._frames
+
+    def _receive(self, point: str, message: PoseStamped) -> None:
+        p = message.pose.position
+        self._place(
+            point, message.header.frame_id.lstrip("/"), (p.x, p.y, p.z), seconds(message.header.stamp)
+        )
+
+    def _receive_frame(self, frame: str, header: Any) -> None:
+        if frame in self._on_tf:
+            self._place(self._on_tf[frame], frame, (0, 0, 0), seconds(header.stamp))
+
+    def _place(self, point: str, frame: str, position: Any, stamp: float) -> None:
+        try:
+            if frame not in ("", self._node.settings.base_frame):
+                position = self._listen().to_base(frame, np.array(position))
+            distance = math.hypot(*position)
+            if not distance < _FARTHEST:
+                raise PosecError(
+                    f"it is {distance:.0f} m away. Is it in millimetres?"
+                    if distance > 0
+                    else "it is not finite"
+                )
+        except PosecError as error:
+            self._flaws[point] = f"cannot be used: {error}"
+            return
+        self.positions[point][:], self.arrived[point] = position, time.monotonic()
+        self._flaws.pop(point, None)
+        self._on_pose(point, stamp)

@@ -1,0 +1,72 @@
+"""The ROS parameters. All nodes take the same ones, so that one file sets up a cell."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from posec.errors import PosecError
+from posec.robot import Robot
+from posec.schema import Positive, Record, Vector
+
+
+class Settings(Record):
+    """config/posec.yaml describes each."""
+
+    bundle: str = "pusher"
+    driver: Literal["sim", "external"] = "external"
+    use_sim_time: bool = False
+    episodes: Annotated[int, Field(ge=0)] = 3
+    speed: Annotated[float, Field(ge=0.1, le=1)] = 1
+    gravity: Literal["driver", "posec"] = "driver"
+    tracker: Literal["always", "calibration"] = "always"
+
+    joint_names: list[str] | None = None
+    controller_joints: list[str] | None = None
+    base_frame: str | None = None
+    joint_states_topic: str | None = None
+    command_topic: str | None = None
+    hand_topic: str = "end_effector_pose"
+    object_topic: str = "object_pose"
+    goal_topic: str = "goal_pose"
+    hand_frame: str | None = None
+    object_frame: str | None = None
+    goal_frame: str | None = None
+    goal: Vector | None = None
+    state_timeout: Annotated[float, Field(gt=0, le=1)] = 0.07
+    heartbeat_timeout: Annotated[float, Field(ge=0.04, le=1)] = 0.07
+    pose_timeout: Annotated[float, Field(gt=0, le=60)] = 0.5
+
+    calibration_file: str | None = None
+    calibration_folder: str | None = None
+
+    arm_seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+    arm: dict[str, float] = Field(default_factory=dict)
+    start_angles: list[float] | None = None
+    state_rate: Annotated[float, Field(ge=20, le=2000)] | None = None
+    real_time_factor: Positive = 1
+    viewer: bool = False
+
+    def resolved(self, robot: Robot) -> "Settings":
+        """Fill in what the bundle decides, and check the rest against it."""
+        names = self.joint_names or robot.joints
+        order = self.controller_joints or names
+        if len(set(names)) != len(robot.joints) or len(names) != len(robot.joints):
+            raise PosecError(f"joint_names: needs a different name for each of {', '.join(robot.joints)}")
+        if sorted(order) != sorted(names):
+            raise PosecError(f"controller_joints: must list {', '.join(names)}, in the controller's order")
+        if self.start_angles is not None and len(self.start_angles) != len(names):
+            raise PosecError(f"start_angles: has {len(self.start_angles)} values for {len(names)} joints")
+        if self.real_time_factor != 1 and not self.use_sim_time:
+            raise PosecError("real_time_factor: needs use_sim_time, or the control rate would be wrong")
+        robot.family.arm(self.arm)
+        driver = robot.config.driver
+        command = "effort_controller/commands" if robot.effort else driver.trajectory
+        return self.model_copy(
+            update={
+                "joint_names": names,
+                "controller_joints": order,
+                "base_frame": self.base_frame or robot.config.arm.frame,
+                "joint_states_topic": self.joint_states_topic or driver.joint_states,
+                "command_topic": self.command_topic or command,
+            }
+        )

@@ -1,0 +1,37 @@
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import posec
+from posec_sim.init_config import init_config
+from posec_training.pipeline import train
+
+DATA = Path(__file__).parent / "data"
+
+
+@pytest.fixture(scope="session")
+def pusher():
+    return posec.load("pusher")
+
+
+@pytest.fixture(scope="session")
+def fr3():
+    return posec.load("fr3_pusher")
+
+
+@pytest.fixture(scope="session")
+def effort_bundle(tmp_path_factory):
+    """An untrained bundle's folder, for a five-joint arm under gravity in effort mode."""
+    folder = tmp_path_factory.mktemp("effort")
+    init_config(DATA / "slim_arm.urdf", folder / "arm.yaml", mode="effort")
+    train(folder / "arm.yaml", folder / "bundle", smoke=True)
+    return folder / "bundle"
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    monkeypatch.setenv("ROS_HOME", str(tmp_path / "ros"))
+    return lambda *arguments: subprocess.run(
+        ["posec", *map(str, arguments)], cwd=tmp_path, capture_output=True, text=True
+    )

@@ -1,0 +1,216 @@
+"""Our real executables, and a node in this process that operates and watches them."""
+
+import gc
+import itertools
+import os
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import rclpy
+from rclpy.action import ActionClient
+from rclpy.experimental import EventsExecutor
+from rclpy.signals import SignalHandlerOptions
+from rclpy.task import Future
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64MultiArray
+from std_srvs.srv import Trigger
+from trajectory_msgs.msg import JointTrajectory
+
+import posec
+from posec_msgs.action import Calibrate
+from posec_msgs.msg import EpisodeResult, GuardState, Heartbeat
+from posec_ros import processes
+from posec_ros.bringup import plan
+from posec_ros.node import SENSOR
+from posec_ros.settings import Settings
+from posec_sim.env import ArmEnv
+
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+os.environ["ROS_DOMAIN_ID"] = str(20 + os.getpid() % 80)
+NODES = ("guard_node", "calibration_node", "policy_node")
+_numbers = itertools.count()
+
+
+def wait(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still waiting after {seconds} s"
+        time.sleep(0.002)
+    return value
+
+
+def result(future, seconds=60):
+    wait(future.done, seconds)
+    return future.result()
+
+
+class Rig:
+    """`commands` and `states` hold (arrival on the steady clock, values...). Use it in a `with`."""
+
+    def __init__(self, bundle="pusher", **parameters):
+        self._scratch = tempfile.TemporaryDirectory()
+        self.folder, self.bundle = Path(self._scratch.name), posec.load(bundle)
+        self.namespace = f"/rig{os.getpid()}_{next(_numbers)}"
+        defaults = {"arm_seed": 7, "autostart": False, "calibration_folder": str(self.folder)}
+        self.plan = plan({"bundle": str(bundle), "namespace": self.namespace} | defaults | parameters)
+        self.settings = Settings.parse(self.plan.parameters, "rig").resolved(self.bundle.robot)
+        self.processes, self.commands, self.states, self.results, self.feedback = {}, [], [], [], []
+        self.guard, self.activity, self._clients = None, {}, {}
+        if not rclpy.ok():
+            rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        self.node = node = rclpy.create_node("rig", namespace=self.namespace)
+        kind = Float64MultiArray if self.bundle.robot.effort else JointTrajectory
+        self.listeners = [
+            node.create_subscription(kind, self.settings.command_topic, self._on_command, 100),
+            node.create_subscription(JointState, self.settings.joint_states_topic, self._on_state, SENSOR),
+        ]
+        node.create_subscription(
+            GuardState, "guard/state", lambda state: setattr(self, "guard", state), SENSOR
+        )
+        node.create_subscription(
+            Heartbeat, "heartbeat", lambda beat: self.activity.update({beat.node: beat.state}), SENSOR
+        )
+        node.create_subscription(EpisodeResult, "episode_result", lambda each: self.results.append(each), 10)
+        self._calibrate = ActionClient(node, Calibrate, "calibrate")
+        self._executor, self._done = EventsExecutor(), Future()
+        self._executor.add_node(node)
+        self._thread = threading.Thread(target=self._spin)
+
+    def __enter__(self):
+        # A full collection would hold up a driver that runs in this process.
+        gc.freeze()
+        self._thread.start()
+        return self
+
+    def __exit__(self, *error):
+        processes.finish(list(self.processes.values()))
+        logs = self.logs()
+        print(logs if error[0] else "", end="")
+        self._done.set_result(None)
+        self._thread.join()
+        self._executor.shutdown()
+        self._calibrate.destroy()
+        self.node.destroy_node()
+        self._scratch.cleanup()
+        gc.unfreeze()
+        assert "Traceback" not in logs, logs
+
+    def _spin(self):
+        while not self._done.done():
+            self._executor.spin_until_future_complete(self._done, timeout_sec=0.1)
+
+    def _on_command(self, message):
+        if isinstance(message, Float64MultiArray):
+            self.commands.append((time.monotonic(), np.array(message.data), 0))
+        else:
+            point = message.points[0]
+            self.commands.append(
+                (time.monotonic(), np.array(point.positions), point.time_from_start.nanosec * 1e-9)
+            )
+
+    def _on_state(self, message):
+        self.states.append((time.monotonic(), np.array(message.position), np.array(message.velocity)))
+
+    def logs(self):
+        return "".join(path.read_text() for path in sorted(self.folder.glob("*.log")))
+
+    def spawn(self, name, **changes):
+        changed = self.plan._replace(parameters=self.plan.parameters | changes)
+        self.activity.pop(name, None)
+        with (self.folder / f"{name}.log").open("a") as log:
+            package = "posec_sim" if name == "sim_node" else "posec_ros"
+            self.processes[name] = processes.start(
+                package, name, changed, self.folder, stdout=log, stderr=log
+            )
+        return self.processes[name]
+
+    def launch(self, calibration=None, **simulator):
+        """Start all nodes. `calibration` is loaded in place of probing, and True makes one for the simulated arm."""
+        if calibration is True:
+            calibration = posec.calibrate(
+                self.bundle, ArmEnv(task=self.bundle, arm_seed=self.settings.arm_seed)
+            ).calibration
+        if calibration:
+            calibration.save(self.folder / "given.json")
+            self.plan.parameters["calibration_file"] = str(self.folder / "given.json")
+        if self.settings.driver == "sim":
+            self.spawn("sim_node", **simulator)
+        for name in NODES:
+            self.spawn(name)
+        self.wait_ready("ready" if calibration else "not calibrated")
+        return self
+
+    def wait_ready(self, state="ready"):
+        wait(
+            lambda: (
+                self.guard
+                and self.activity.get("policy_node") == state
+                and "calibration_node" in self.activity
+            )
+        )
+        if self.settings.driver == "sim":
+            wait(lambda: self.states)
+
+    def call(self, service):
+        if service not in self._clients:
+            self._clients[service] = self.node.create_client(Trigger, service)
+        wait(self._clients[service].service_is_ready)
+        return result(self._clients[service].call_async(Trigger.Request()))
+
+    def send_goal(self):
+        wait(self._calibrate.server_is_ready)
+        return result(
+            self._calibrate.send_goal_async(
+                Calibrate.Goal(), lambda each: self.feedback.append(each.feedback)
+            )
+        )
+
+    def calibrate(self):
+        return result(self.send_goal().get_result_async(), 120).result
+
+    def start(self):
+        self.results.clear()
+        reply = self.call("start")
+        assert reply.success, reply.message
+
+    def episode(self):
+        self.start()
+        return wait(lambda: self.results, 120)[0]
+
+    def set_moving(self):
+        """Start an episode, and return once the policy has the arm under way."""
+        self.start()
+        wait(lambda: self.results or (self.activity["policy_node"] == "running" and self.speed() > 0.15))
+        assert not self.results, self.results[0].message
+
+    def speed(self):
+        return np.abs(self.states[-1][2]).max()
+
+    def commands_since(self, moment):
+        return [command for command in self.commands if command[0] >= moment]
+
+    def is_safe(self, command):
+        """Zero or a torque against the motion or, in position mode, a slow-down that ends near the arm."""
+        arrived, values, duration = command
+        recent = [
+            state for state in self.states if arrived - 0.025 < state[0] <= arrived + 0.005
+        ] or self.states[-1:]
+        if self.bundle.robot.effort:
+            return not values.any() or any((values * state[2] <= 0).all() for state in recent)
+        return duration > 1.5 * self.bundle.robot.period and np.abs(values - recent[-1][1]).max() < 0.2
+
+    def safe_after(self, moment):
+        """Seconds from `moment` to the safe command after which only safe ones came."""
+        wait(lambda: time.monotonic() - max(self.commands[-1][0], moment) > 0.3, 5)
+        safe = list(itertools.takewhile(self.is_safe, reversed(self.commands_since(moment))))
+        assert safe, "the last command is not safe"
+        assert not (self.bundle.robot.effort and safe[0][1].any()), "a braking torque stays on"
+        return safe[-1][0] - moment
+
+    def stays_idle(self, seconds=0.6):
+        began = time.monotonic()
+        time.sleep(seconds)
+        return not self.commands_since(began)
