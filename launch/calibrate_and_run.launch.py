@@ -49,9 +49,7 @@ def launch_setup(context: LaunchContext) -> list:
         view = Path(get_package_share_directory("posec_ros"), "config", "posec.rviz")
         arguments = ["-d", str(view), "-f", f"{frame_prefix(run.namespace)}base"]
         clock = {"use_sim_time": run.parameters.get("use_sim_time", False)}
-        actions.append(
-            Node(package="rviz2", executable="rviz2", arguments=arguments, parameters=[clock], **shared)
-        )
+        actions.append(Node(package="rviz2", executable="rviz2", arguments=arguments, parameters=[clock], **shared))
 
     def report(*_: object) -> None:
         # An exception is the only way to give `ros2 launch` a failing exit status.
@@ -62,7 +60,5 @@ def launch_setup(context: LaunchContext) -> list:
 
 
 def generate_launch_description() -> LaunchDescription:
-    declared = [
-        DeclareLaunchArgument(name, default_value="", description=text) for name, text in ARGUMENTS.items()
-    ]
+    declared = [DeclareLaunchArgument(name, default_value="", description=text) for name, text in ARGUMENTS.items()]
     return LaunchDescription([*declared, OpaqueFunction(function=launch_setup)])

@@ -5,9 +5,6 @@ setup(
     version="0.1.0",
     packages=find_packages(),
     package_data={"posec": ["py.typed", "pretrained/*/*"]},
-    data_files=[
-        ("share/ament_index/resource_index/packages", ["resource/posec"]),
-        ("share/posec", ["package.xml"]),
-    ],
+    data_files=[("share/ament_index/resource_index/packages", ["resource/posec"]), ("share/posec", ["package.xml"])],
     entry_points={"console_scripts": ["posec = posec.cli:main"]},
 )

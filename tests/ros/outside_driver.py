@@ -12,22 +12,14 @@ from std_srvs.srv import Trigger
 
 from tests.gym_pusher import gym_pusher
 
-JOINTS = [
-    "shoulder_pan",
-    "shoulder_lift",
-    "upper_arm_roll",
-    "elbow_flex",
-    "forearm_roll",
-    "wrist_flex",
-    "wrist_roll",
-]
+JOINTS = ["shoulder_pan", "shoulder_lift", "upper_arm_roll", "elbow_flex", "forearm_roll", "wrist_flex", "wrist_roll"]
 BODIES = {"end_effector_pose": "tips_arm", "object_pose": "object", "goal_pose": "goal"}
 
 
 class OutsideDriver:
-    def __init__(self, node, lengths, qos=10):
+    def __init__(self, node, lengths, qos=10, seed=0):
         self.env = gym_pusher(*lengths).unwrapped
-        self.env.reset(seed=0)
+        self.env.reset(seed=seed)
         self.silent, self.stuck, self.clock = set(), False, time.time
         self.bend_state, self.bend_pose = lambda state: [state], lambda pose: pose
         self._out = {topic: node.create_publisher(PoseStamped, topic, qos) for topic in BODIES}
@@ -67,6 +59,4 @@ class OutsideDriver:
 
     def observation(self):
         data = self.env.data
-        return np.concatenate(
-            [data.qpos[:7], data.qvel[:7], *(data.body(body).xpos for body in BODIES.values())]
-        )
+        return np.concatenate([data.qpos[:7], data.qvel[:7], *(data.body(body).xpos for body in BODIES.values())])

@@ -20,6 +20,7 @@ from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
 
 import posec
+from posec.motion import servo_gains
 from posec_msgs.action import Calibrate
 from posec_msgs.msg import EpisodeResult, GuardState, Heartbeat
 from posec_ros import processes
@@ -50,7 +51,7 @@ def result(future, seconds=60):
 class Rig:
     """`commands` and `states` hold (arrival on the steady clock, values...). Use it in a `with`."""
 
-    def __init__(self, bundle="pusher", **parameters):
+    def __init__(self, bundle="pusher", watch_states=True, **parameters):
         self._scratch = tempfile.TemporaryDirectory()
         self.folder, self.bundle = Path(self._scratch.name), posec.load(bundle)
         self.namespace = f"/rig{os.getpid()}_{next(_numbers)}"
@@ -63,13 +64,10 @@ class Rig:
             rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         self.node = node = rclpy.create_node("rig", namespace=self.namespace)
         kind = Float64MultiArray if self.bundle.robot.effort else JointTrajectory
-        self.listeners = [
-            node.create_subscription(kind, self.settings.command_topic, self._on_command, 100),
-            node.create_subscription(JointState, self.settings.joint_states_topic, self._on_state, SENSOR),
-        ]
-        node.create_subscription(
-            GuardState, "guard/state", lambda state: setattr(self, "guard", state), SENSOR
-        )
+        node.create_subscription(kind, self.settings.command_topic, self._on_command, 100)
+        if watch_states:
+            node.create_subscription(JointState, self.settings.joint_states_topic, self._on_state, SENSOR)
+        node.create_subscription(GuardState, "guard/state", lambda state: setattr(self, "guard", state), SENSOR)
         node.create_subscription(
             Heartbeat, "heartbeat", lambda beat: self.activity.update({beat.node: beat.state}), SENSOR
         )
@@ -107,9 +105,7 @@ class Rig:
             self.commands.append((time.monotonic(), np.array(message.data), 0))
         else:
             point = message.points[0]
-            self.commands.append(
-                (time.monotonic(), np.array(point.positions), point.time_from_start.nanosec * 1e-9)
-            )
+            self.commands.append((time.monotonic(), np.array(point.positions), point.time_from_start.nanosec * 1e-9))
 
     def _on_state(self, message):
         self.states.append((time.monotonic(), np.array(message.position), np.array(message.velocity)))
@@ -122,9 +118,7 @@ class Rig:
         self.activity.pop(name, None)
         with (self.folder / f"{name}.log").open("a") as log:
             package = "posec_sim" if name == "sim_node" else "posec_ros"
-            self.processes[name] = processes.start(
-                package, name, changed, self.folder, stdout=log, stderr=log
-            )
+            self.processes[name] = processes.start(package, name, changed, self.folder, stdout=log, stderr=log)
         return self.processes[name]
 
     def launch(self, calibration=None, **simulator):
@@ -143,14 +137,14 @@ class Rig:
         self.wait_ready("ready" if calibration else "not calibrated")
         return self
 
+    def restart(self, name):
+        """Start a node that has exited, and wait until it is heard."""
+        self.spawn(name)
+        self.guard = None
+        wait(lambda: self.guard and (name == "guard_node" or name in self.activity))
+
     def wait_ready(self, state="ready"):
-        wait(
-            lambda: (
-                self.guard
-                and self.activity.get("policy_node") == state
-                and "calibration_node" in self.activity
-            )
-        )
+        wait(lambda: self.guard and self.activity.get("policy_node") == state and "calibration_node" in self.activity)
         if self.settings.driver == "sim":
             wait(lambda: self.states)
 
@@ -158,20 +152,19 @@ class Rig:
         if service not in self._clients:
             self._clients[service] = self.node.create_client(Trigger, service)
         wait(self._clients[service].service_is_ready)
-        return result(self._clients[service].call_async(Trigger.Request()))
+        return result(self._clients[service].call_async(Trigger.Request()), 20)
 
     def send_goal(self):
         wait(self._calibrate.server_is_ready)
         return result(
-            self._calibrate.send_goal_async(
-                Calibrate.Goal(), lambda each: self.feedback.append(each.feedback)
-            )
+            self._calibrate.send_goal_async(Calibrate.Goal(), lambda each: self.feedback.append(each.feedback))
         )
 
     def calibrate(self):
         return result(self.send_goal().get_result_async(), 120).result
 
     def start(self):
+        wait(lambda: self.activity["policy_node"] == "ready")
         self.results.clear()
         reply = self.call("start")
         assert reply.success, reply.message
@@ -193,13 +186,13 @@ class Rig:
         return [command for command in self.commands if command[0] >= moment]
 
     def is_safe(self, command):
-        """Zero or a torque against the motion or, in position mode, a slow-down that ends near the arm."""
+        """Zero or joint damping or, in position mode, a slow-down that ends near the arm."""
         arrived, values, duration = command
-        recent = [
-            state for state in self.states if arrived - 0.025 < state[0] <= arrived + 0.005
-        ] or self.states[-1:]
+        recent = [state for state in self.states if arrived - 0.04 < state[0] <= arrived + 0.005] or self.states[-1:]
         if self.bundle.robot.effort:
-            return not values.any() or any((values * state[2] <= 0).all() for state in recent)
+            limit, damping = self.bundle.robot.torque_scale, servo_gains(self.bundle.robot, 0)[1]
+            brakes = (np.clip(-damping * state[2], -limit, limit) for state in recent)
+            return not values.any() or any(np.allclose(values, brake, rtol=0.4, atol=1e-3) for brake in brakes)
         return duration > 1.5 * self.bundle.robot.period and np.abs(values - recent[-1][1]).max() < 0.2
 
     def safe_after(self, moment):

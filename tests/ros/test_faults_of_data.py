@@ -67,11 +67,7 @@ def test_2_nan_effort_is_ignored_and_missing_velocity_is_derived(outside, outsid
     with outside() as (rig, driver):
         driver.bend_state = lambda state: [
             JointState(
-                header=state.header,
-                name=state.name,
-                position=state.position,
-                velocity=velocity,
-                effort=[math.nan] * 7,
+                header=state.header, name=state.name, position=state.position, velocity=velocity, effort=[math.nan] * 7
             )
         ]
         assert rig.launch(outside_calibration).episode().success
@@ -109,7 +105,7 @@ def test_7_simulated_time_that_restarts_stops_the_arm():
     with Rig(use_sim_time=True, state_timeout=1) as rig:
         clock = rig.node.create_publisher(Clock, "/clock", 1)
         rig.launch(calibration=True).set_moving()
-        clock.publish(Clock())
+        rig.node.create_timer(0.002, lambda: clock.publish(Clock()))
         assert "jumped back" in wait(lambda: rig.results)[0].message
 
 
@@ -123,9 +119,7 @@ def test_8_the_nodes_feed_raw_observations_to_the_exported_graph(outside, outsid
 def test_9_a_damaged_bundle_is_refused_by_every_node(tmp_path, outside, damage):
     model = shutil.copytree(PRETRAINED / "pusher", tmp_path / "bundle") / "policies.onnx"
     model.write_bytes(
-        model.read_bytes()[:999]
-        if damage == "truncated"
-        else (PRETRAINED / "fr3_pusher" / model.name).read_bytes()
+        model.read_bytes()[:999] if damage == "truncated" else (PRETRAINED / "fr3_pusher" / model.name).read_bytes()
     )
     with outside() as (rig, _):
         nodes = [rig.spawn(name, bundle=str(model.parent)) for name in NODES]
@@ -203,9 +197,7 @@ def test_11_a_pose_may_come_from_tf_alone(outside, outside_calibration):
 
 def test_12_integers_are_accepted_for_floats():
     with Rig() as rig:
-        rig.plan.parameters.update(
-            speed=1, pose_timeout=50, goal=[0, 0, 0], state_rate=50, start_angles=[0] * 7
-        )
+        rig.plan.parameters.update(speed=1, pose_timeout=50, goal=[0, 0, 0], state_rate=50, start_angles=[0] * 7)
         rig.launch(calibration=True)
         time.sleep(0.5)
         assert np.median(np.diff([state[0] for state in rig.states])) == pytest.approx(0.02, abs=0.003)

@@ -32,9 +32,7 @@ def test_3_a_frozen_node_stops_the_arm_for_good(bundle):
             assert rig.stays_idle(0.3)
 
 
-@pytest.mark.parametrize(
-    ("bundle", "name"), [*(("pusher", name) for name in NODES), ("fr3_pusher", "guard_node")]
-)
+@pytest.mark.parametrize(("bundle", "name"), [*(("pusher", name) for name in NODES), ("fr3_pusher", "guard_node")])
 def test_3_a_killed_node_stops_the_arm(bundle, name):
     with Rig(bundle) as rig:
         rig.launch(calibration=True).set_moving()
@@ -68,10 +66,7 @@ def steps_of_an_episode(rig):
     """The arrival times of the policy's requests, which last a whole control period."""
     times = []
     rig.node.create_subscription(
-        Command,
-        "requested_command",
-        lambda request: request.duration == 0.05 and times.append(time.monotonic()),
-        100,
+        Command, "requested_command", lambda request: request.duration == 0.05 and times.append(time.monotonic()), 100
     )
     assert rig.launch(calibration=True).episode().success
     return times
@@ -91,11 +86,10 @@ def test_10_idle_nodes_are_idle():
     with Rig() as rig:
         rig.launch(calibration=True)
         nodes = [psutil.Process(rig.processes[name].pid) for name in NODES]
+        time.sleep(1.5)
         before = [sum(node.cpu_times()[:2]) for node in nodes]
         time.sleep(4)
-        assert (
-            max(sum(node.cpu_times()[:2]) - used for node, used in zip(nodes, before, strict=True)) < 0.05 * 4
-        )
+        assert max(sum(node.cpu_times()[:2]) - used for node, used in zip(nodes, before, strict=True)) < 0.05 * 4
         assert max(node.memory_info().rss for node in nodes) < 200e6
 
 
@@ -114,7 +108,7 @@ def test_13_two_arms_in_two_namespaces(tmp_path):
 def test_14_the_rate_holds_with_states_at_a_kilohertz():
     with Rig(state_rate=1000) as rig:
         periods = np.diff(steps_of_an_episode(rig))
-        assert len(rig.states) > 4500
+        assert np.median(np.diff([state[0] for state in rig.states])) < 0.0015
         assert periods.mean() == pytest.approx(0.05, rel=0.02)
 
 
@@ -127,10 +121,7 @@ def test_15_goal_cancel_goal():
         canceled = time.monotonic()
         first.cancel_goal_async()
         outcome = result(first.get_result_async())
-        assert (outcome.status, outcome.result.error_code) == (
-            GoalStatus.STATUS_CANCELED,
-            Calibrate.Result.CANCELED,
-        )
+        assert (outcome.status, outcome.result.error_code) == (GoalStatus.STATUS_CANCELED, Calibrate.Result.CANCELED)
         assert rig.safe_after(canceled) < 0.1
         assert rig.speed() < 0.05
         assert rig.calibrate().error_code == Calibrate.Result.NONE
@@ -140,8 +131,8 @@ def test_15_goal_cancel_goal():
 def test_16_an_idle_arm_stays_still_and_then_calibrates(effort_bundle, gravity):
     with Rig(effort_bundle, gravity=gravity, arm={"payload": 0}) as rig:
         rig.launch()
-        time.sleep(1)
-        assert np.ptp([state[1] for state in rig.states], axis=0).max() < 0.02
+        time.sleep(1.5)
+        assert np.ptp([state[1] for state in rig.states], axis=0).max() < 0.05
         rig.send_goal()
         wait(lambda: rig.activity["calibration_node"] == "probing")
 

@@ -31,9 +31,7 @@ def test_the_demo_calibrates_succeeds_and_exits(cli):
 
 
 def test_a_failed_episode_gives_a_failing_status(cli, tmp_path):
-    (tmp_path / "short.yaml").write_text(
-        "arm: {upper_arm_length: 0.21, forearm_length: 0.11}\nreal_time_factor: 2"
-    )
+    (tmp_path / "short.yaml").write_text("arm: {upper_arm_length: 0.21, forearm_length: 0.11}\nreal_time_factor: 2")
     run = cli("run", "--config", "short.yaml", "--arm-seed", 7, "--episodes", 1)
     assert run.returncode == 1
     assert "Episode 1: FAILURE" in run.stdout
@@ -47,9 +45,7 @@ def test_a_silent_driver_is_named(cli):
 
 def test_ctrl_c_leaves_no_process(tmp_path, monkeypatch):
     monkeypatch.setenv("ROS_HOME", str(tmp_path))
-    with subprocess.Popen(
-        ["posec", "run"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-    ) as run:
+    with subprocess.Popen(["posec", "run"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as run:
         next(line for line in run.stdout if "Calibrating" in line)
         time.sleep(2)
         children = psutil.Process(run.pid).children()
@@ -133,16 +129,12 @@ def test_the_view_has_what_rviz_is_set_to_show():
             (TFMessage, "/tf", 1),
             (DiagnosticArray, "/diagnostics", 1),
         ]:
-            rig.node.create_subscription(
-                kind, topic, lambda message: seen.update({type(message): message}), qos
-            )
+            rig.node.create_subscription(kind, topic, lambda message: seen.update({type(message): message}), qos)
         rig.spawn("view_node")
         upper_arm = rig.launch().calibrate().calibration.values[0]
         time.sleep(0.7)
         urdf = fromstring(seen[String].data)
-        assert float(urdf.find("joint[@name='elbow_flex']/origin").get("xyz").split()[0]) == pytest.approx(
-            upper_arm
-        )
+        assert float(urdf.find("joint[@name='elbow_flex']/origin").get("xyz").split()[0]) == pytest.approx(upper_arm)
         assert {link.get("name") for link in urdf.iter("link")} == {
             edge.child_frame_id for edge in seen[TFMessage].transforms
         }

@@ -17,9 +17,7 @@ from posec_sim.evaluation import mixture_controller
 from posec_sim.world import World
 
 LOCALITIES = (1.0, 4.0, 16.0, 64.0)
-FAILURE_COST = (
-    0.2  # for each step of a failed episode, since a fair return can hide a task that is never done
-)
+FAILURE_COST = 0.2  # for each step of a failed episode, since a fair return can hide a task that is never done
 
 
 def spread_arms(family: Family, count: int, rng: np.random.Generator) -> Array:
@@ -43,9 +41,7 @@ def own_policies(robot: Robot, folder: Path) -> tuple[list[PolicyFile], dict[str
         session = open_graph(data, name)
         inputs, output = session.get_inputs(), session.get_outputs()[0]
         ports = [(port, widths.get(port.name)) for port in inputs] + [(output, robot.actions)]
-        if not all(
-            p.type == "tensor(float)" and p.shape[1:] == [width] and p.shape[0] != 1 for p, width in ports
-        ):
+        if not all(p.type == "tensor(float)" and p.shape[1:] == [width] and p.shape[0] != 1 for p, width in ports):
             found = ", ".join(f"{port.name} {port.shape}" for port, _ in ports)
             raise PosecError(
                 f"training.own_policies: {name} must map float32 `observation` (rows, {layout.size}) or `features` "

@@ -22,9 +22,7 @@ class Collector:
         self.robot = robot = cell.robot
         rng, count = np.random.default_rng(seed), robot.config.training.batch_arms
         # An arm that cannot do the task teaches little, but should still behave.
-        self.arms = np.vstack(
-            [robot.family.draw(rng, count - count // 8, True), robot.family.draw(rng, count // 8)]
-        )
+        self.arms = np.vstack([robot.family.draw(rng, count - count // 8, True), robot.family.draw(rng, count // 8)])
         threads = max(1, len(os.sched_getaffinity(0)) - 1)
         self.episodes = Episodes(World(cell, self.arms, seed, threads=threads), tracker=False)
         self.episodes.believe(self.arms)
@@ -43,9 +41,7 @@ class Collector:
     def step(self, actions: Array) -> tuple[Array, Array]:
         """The features that follow, and two rewards (n, 2): the shaped one, and one close to the reported one."""
         episodes, task = self.episodes, self.episodes.world.task
-        features = self._look(
-            episodes.step(self._controller.command(episodes.observation, self._frames, actions))
-        )
+        features = self._look(episodes.step(self._controller.command(episodes.observation, self._frames, actions)))
         state = episodes.state()
         polished = _POLISHED * (task.reward(state) + _BONUS * nearness(state.miss, task.config.radius))
         return features, np.column_stack([task.shaped_reward(state), polished]) - episodes.breached[:, None]

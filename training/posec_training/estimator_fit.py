@@ -29,9 +29,7 @@ def _probe(cell: Cell, unit: Array, probes: Array, seed: np.random.SeedSequence)
     return episodes, run_probes(episodes, probes)
 
 
-def fit_network(
-    cell: Cell, probes: Array, seed: np.random.SeedSequence, advance: Callable[[float], object]
-) -> bytes:
+def fit_network(cell: Cell, probes: Array, seed: np.random.SeedSequence, advance: Callable[[float], object]) -> bytes:
     """Learn each dynamic parameter's mean and log deviation from the joints' motion."""
     robot, rng = cell.robot, np.random.default_rng(seed)
     family, count = robot.family, robot.config.training.estimator_arms
@@ -52,18 +50,14 @@ def fit_network(
     return export_network(network, mean, deviation, rng)
 
 
-def _regress(
-    inputs: Array, targets: Array, rng: np.random.Generator, advance: Callable[[float], object]
-) -> Network:
+def _regress(inputs: Array, targets: Array, rng: np.random.Generator, advance: Callable[[float], object]) -> Network:
     width = targets.shape[1]
     network = Network([inputs.shape[1], 128, 128, 2 * width], rng)
     for done in range(_PASSES):
         for rows in np.array_split(rng.permutation(len(inputs)), max(len(inputs) // _BATCH, 1)):
             # The noise stands for what the simulator leaves out, and keeps the network from learning arms by heart.
             tape: list = []
-            output = network(
-                inputs[rows] + 0.03 * rng.standard_normal((len(rows), inputs.shape[1]), np.float32), tape
-            )
+            output = network(inputs[rows] + 0.03 * rng.standard_normal((len(rows), inputs.shape[1]), np.float32), tape)
             error, spread = output[:, :width] - targets[rows], np.exp(output[:, width:].clip(-5, 1))
             # The Gaussian likelihood's slope, scaled by the deviation so that easy parameters do not drown the rest.
             network.backward(tape, np.hstack([error / spread, spread - error**2 / spread]) / len(rows))
@@ -81,9 +75,7 @@ def fit_trust(bundle: Bundle, seed: np.random.SeedSequence) -> tuple[Trust, list
     error = np.abs(found.unit - unit)
     scale = np.quantile(error / found.deviation, 0.95, axis=0) / 1.96 * bundle.manifest.trust.deviation_scale
     noise = max(float(np.quantile(found.residual, 0.99)), 1e-3)
-    trust = Trust(
-        deviation_scale=scale.tolist(), max_residual=2.5 * noise, max_hand_gap=max(0.012, 6 * noise)
-    )
+    trust = Trust(deviation_scale=scale.tolist(), max_residual=2.5 * noise, max_hand_gap=max(0.012, 6 * noise))
     hidden = np.sqrt((error**2).mean(0)) > 0.7 * UNINFORMED
     if any(robot.gravity):
         believed = robot.family.from_unit(found.unit)
@@ -98,7 +90,7 @@ def _most_load(bundle: Bundle, episodes: Episodes, believed: Array, latency: Arr
     def watched(observation: Array) -> Array:
         command = policy(observation)
         monitor.update(observation, command)
-        loads.append(np.abs(monitor.load))
+        loads.append(monitor.load)
         return command
 
     episodes.believe(believed)

@@ -19,9 +19,7 @@ class _Graph:
     def __init__(self, mean: Array, deviation: Array) -> None:
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
-        self._inputs = [
-            helper.make_tensor_value_info("features", onnx.TensorProto.FLOAT, ["rows", len(mean)])
-        ]
+        self._inputs = [helper.make_tensor_value_info("features", onnx.TensorProto.FLOAT, ["rows", len(mean)])]
         self._last = "features"
         self.apply("Sub", mean).apply("Div", deviation)
 
@@ -31,9 +29,7 @@ class _Graph:
 
     def add_member_rows(self, table: Array) -> "_Graph":
         """Branch each row into one for each of its `members`, and add that member's row of `table`."""
-        self._inputs.append(
-            helper.make_tensor_value_info("members", onnx.TensorProto.INT64, ["rows", "members"])
-        )
+        self._inputs.append(helper.make_tensor_value_info("members", onnx.TensorProto.INT64, ["rows", "members"]))
         self.apply("Unsqueeze", np.array([1]))
         self._last = self._node("Add", self._last, self._node("Gather", self._constant(table), "members"))
         return self
@@ -66,15 +62,11 @@ def export_base_policies(parent: Parent, arms: Array, rng: np.random.Generator) 
     first, *middle, last = parent.actor.layers(parent.actor.values)
     size, actions, told = len(parent.mean), parent.robot.actions, parent.told(arms)
     graph = _Graph(parent.mean, parent.deviation).apply("MatMul", first[:size])
-    graph.add_member_rows(told @ first[size:-1] + first[-1]).layers([*middle, last[:, :actions]]).apply(
-        "Tanh"
-    )
+    graph.add_member_rows(told @ first[size:-1] + first[-1]).layers([*middle, last[:, :actions]]).apply("Tanh")
     data = graph.finish("actions", ["rows", "members", actions])
     features = _typical(parent.mean, parent.deviation, rng)
     members = rng.integers(len(arms), size=(len(features), 1))
-    _check_parity(
-        data, {"features": features, "members": members}, parent.act(features, told[members[:, 0]])[:, None]
-    )
+    _check_parity(data, {"features": features, "members": members}, parent.act(features, told[members[:, 0]])[:, None])
     return data
 
 
@@ -94,6 +86,4 @@ def _typical(mean: Array, deviation: Array, rng: np.random.Generator) -> Array:
 def _check_parity(data: bytes, inputs: dict[str, np.ndarray], expected: Array) -> None:
     gap = np.abs(open_graph(data, "the exported graph").run(None, inputs)[0] - expected).max()
     if not gap <= PARITY * max(1, np.abs(expected).max()):
-        raise PosecError(
-            f"the exported graph differs from the trained network by {gap:.2g}, more than {PARITY:g}"
-        )
+        raise PosecError(f"the exported graph differs from the trained network by {gap:.2g}, more than {PARITY:g}")

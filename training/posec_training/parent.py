@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from posec.control import Controller
 from posec.robot import Robot
@@ -46,9 +47,7 @@ class Parent:
         return Controller(self.robot, arms, lambda features: self.act(features, told))
 
 
-def train_parent(
-    cell: Cell, seed: int, checkpoint: Path, report: Callable[[int, float, float], None]
-) -> Arrays:
+def train_parent(cell: Cell, seed: int, checkpoint: Path, report: Callable[[int, float, float], None]) -> Arrays:
     """Returns the arrays of a `Parent`. `report` gets the steps so far, and the last episodes' success and reward.
 
     Physics runs in a thread while the learner takes its steps. Neither timing nor a restart changes the result.
@@ -67,7 +66,8 @@ def train_parent(
         replay.restore(state)
         first = int(state.pop("episodes"))
         del state
-    with ThreadPoolExecutor(1) as physics:
+    # The networks are too small to gain from BLAS threads, which would only take cores from the physics.
+    with ThreadPoolExecutor(1) as physics, threadpool_limits(1):
         for episode in range(first, total):
             rng = learner.rng = np.random.default_rng([seed, 1, 2, episode])
             rate = _RATE * min(1, 0.02 + 1.6 * (1 - episode / total))
@@ -77,9 +77,7 @@ def train_parent(
                 actions = learner.sample(inputs)[0]
                 stepping = physics.submit(collector.step, actions)
                 if len(replay) >= BATCH:
-                    learner.learn(
-                        replay.sample(rng, settings.updates, BATCH), rate, mix, collector.action_cost(mix)
-                    )
+                    learner.learn(replay.sample(rng, settings.updates, BATCH), rate, mix, collector.action_cost(mix))
                 features, rewards = stepping.result()
                 before, inputs = inputs, parent.inputs(features, told)
                 replay.add(before, actions, rewards, inputs, last=step == length - 1)

@@ -40,14 +40,11 @@ _PARENT_SETTINGS = {"steps", "batch_arms", "updates", "width", "discount", "poli
 _BAR = "{desc:<22}{percentage:3.0f}%|{bar:20}| {elapsed}, {remaining} left{postfix}"
 
 
-def train(
-    task: str | Path, out: Path, smoke: bool = False, seed: int = 0, work: Path | None = None
-) -> Bundle:
+def train(task: str | Path, out: Path, smoke: bool = False, seed: int = 0, work: Path | None = None) -> Bundle:
     """Finished stages are kept in `work`, and reused by any run that would compute the same."""
     cell = load_cell(task).with_settings(training=SMOKE if smoke else {})
     refuse_occupied(out)
     own = own_policies(cell.robot, find_config(task).parent)
-    # The networks are too small to gain from BLAS threads, which would only take cores from the physics.
     with threadpool_limits(1):
         bundle = Recipe(cell, seed, Workspace(work or out.parent / "posec_work")).run(*own)
     bundle.save(out)
@@ -86,17 +83,12 @@ class Recipe:
                 "costs": parameter_costs(bundle.updated(locality=locality), self._stream(4)),
             }
 
-        inputs = {
-            "policies": bundle.manifest.model_dump(include={"policies", "files"}),
-            "arms": settings.mixture_arms,
-        }
+        inputs = {"policies": bundle.manifest.model_dump(include={"policies", "files"}), "arms": settings.mixture_arms}
         tuned = self._stage("mixture weights", inputs, len(LOCALITIES) + 2, mixture)
 
         def probing(bar: tqdm, _: Path) -> Arrays:
             return {
-                "probes": search_probes(
-                    ProbeScore(cell, tuned["costs"], self._stream(5)), self._stream(6), bar.update
-                )
+                "probes": search_probes(ProbeScore(cell, tuned["costs"], self._stream(5)), self._stream(6), bar.update)
             }
 
         inputs = robot.config.probes.model_dump() | {"candidates": settings.probe_candidates}
@@ -130,10 +122,7 @@ class Recipe:
         """A bundle with its base policies, whose other fields the later stages fill in."""
         robot, rng = self.robot, np.random.default_rng(self._stream(2))
         arms = spread_arms(robot.family, self.settings.base_policies, rng)
-        files = {
-            "policies.onnx": export_base_policies(parent, arms, rng),
-            ARM_FILE: self.cell.arm_xml.encode(),
-        }
+        files = {"policies.onnx": export_base_policies(parent, arms, rng), ARM_FILE: self.cell.arm_xml.encode()}
         manifest = Manifest(
             robot=robot,
             probes=[[0] * len(robot.joints)],
@@ -160,28 +149,21 @@ class Recipe:
             results["unresolved_parameters"] = hidden
             return {"trust": np.array(trust.model_dump_json()), "results": np.array(json.dumps(results))}
 
-        found = self._stage(
-            "evaluation", [settings.evaluation_arms, settings.evaluation_episodes], 3, measure
-        )
+        found = self._stage("evaluation", [settings.evaluation_arms, settings.evaluation_episodes], 3, measure)
         versions = {"posec": posec.__version__, "mujoco": mujoco.__version__}
         return bundle.updated(
             trust=Trust.model_validate_json(str(found["trust"])),
             results=json.loads(str(found["results"])),
-            provenance={"recipe": "fast", "learner": "sac", "seed": self.seed, "seconds": self._seconds}
-            | versions,
+            provenance={"recipe": "fast", "learner": "sac", "seed": self.seed, "seconds": self._seconds} | versions,
         )
 
-    def _stage(
-        self, name: str, inputs: object, total: float, compute: Callable[[tqdm, Path], Arrays]
-    ) -> Arrays:
+    def _stage(self, name: str, inputs: object, total: float, compute: Callable[[tqdm, Path], Arrays]) -> Arrays:
         self._inputs.append(inputs)
         with tqdm(desc=name, total=total, bar_format=_BAR, mininterval=1) as bar:
 
             def timed(checkpoint: Path) -> Arrays:
                 began = np.array([time.monotonic(), time.process_time()])
-                return compute(bar, checkpoint) | {
-                    "seconds": np.array([time.monotonic(), time.process_time()]) - began
-                }
+                return compute(bar, checkpoint) | {"seconds": np.array([time.monotonic(), time.process_time()]) - began}
 
             result = self.workspace.stage(name.split()[0], self._inputs, timed)
             bar.update(total - bar.n)

@@ -63,9 +63,7 @@ class ProbeScore:
         self._unit = unit
         nudged = np.vstack([np.zeros((1, len(family))), 0.3 * np.eye(len(family))[self._dynamic]])
         self.episodes = Episodes(World(cell, family.from_unit(unit), seed))
-        exact = cell.with_settings(
-            control={"command_delay": (0, 0)}, sensors={"angle_noise": 0, "velocity_noise": 0}
-        )
+        exact = cell.with_settings(control={"command_delay": (0, 0)}, sensors={"angle_noise": 0, "velocity_noise": 0})
         self._twins = Episodes(World(exact, family.from_unit(nudged), seed, threads=1), tracker=False)
 
     def __call__(self, probes: Array) -> float:
@@ -111,10 +109,7 @@ def search_probes(score: ProbeScore, seed: np.random.SeedSequence, advance: Call
     # ZOOpt prints, reseeds NumPy's global generator, and ignores a seed of 0.
     with contextlib.redirect_stdout(io.StringIO()):
         settings = Parameter(
-            budget=budget,
-            init_samples=starts.tolist(),
-            uncertain_bits=3,
-            seed=int(seed.generate_state(1)[0]) | 1,
+            budget=budget, init_samples=starts.tolist(), uncertain_bits=3, seed=int(seed.generate_state(1)[0]) | 1
         )
         best = Opt.min(Objective(objective, space), settings)
     if best.get_value() >= _UNSAFE:

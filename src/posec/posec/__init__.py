@@ -12,13 +12,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = ["Bundle", "Calibration", "CalibrationError", "Policy", "PosecError", "calibrate", "load"]
-_HOMES = {
-    "Bundle": "bundle",
-    "load": "bundle",
-    "Calibration": "calibration",
-    "Policy": "policy",
-    "calibrate": "policy",
-}
+_HOMES = {"Bundle": "bundle", "load": "bundle", "Calibration": "calibration", "Policy": "policy", "calibrate": "policy"}
 
 
 def __getattr__(name: str) -> Any:

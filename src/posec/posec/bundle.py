@@ -69,9 +69,7 @@ class Bundle:
 
 def refuse_occupied(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise PosecError(
-            f"{folder} already exists and is not an empty folder. Choose another, or remove it first"
-        )
+        raise PosecError(f"{folder} already exists and is not an empty folder. Choose another, or remove it first")
 
 
 def open_graph(data: bytes, name: str) -> "InferenceSession":
@@ -97,9 +95,7 @@ def load(bundle: "str | os.PathLike[str] | Bundle") -> Bundle:
     folder = Path(bundle).expanduser()
     if bundle in shipped():
         if (folder / MANIFEST).exists() and folder.resolve() != (PRETRAINED / folder).resolve():
-            raise PosecError(
-                f"{bundle!r} is both a shipped bundle and a folder here. Write ./{bundle} for the folder"
-            )
+            raise PosecError(f"{bundle!r} is both a shipped bundle and a folder here. Write ./{bundle} for the folder")
         folder = PRETRAINED / folder
     elif folder.name == MANIFEST:
         folder = folder.parent

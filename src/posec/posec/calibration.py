@@ -37,13 +37,9 @@ class Calibration(Record):
         if not (np.isfinite(samples.angles).all() and np.isfinite(samples.velocities).all()):
             raise CalibrationError("NO_DATA", "joint angles or velocities were not finite during the probes")
         if np.ptp(samples.angles, axis=0).max() < _LEAST_MOTION:
-            raise CalibrationError(
-                "NO_MOTION", "the arm did not move. Check that its driver acts on our commands"
-            )
+            raise CalibrationError("NO_MOTION", "the arm did not move. Check that its driver acts on our commands")
         if present.sum() < _LEAST_POSES:
-            raise CalibrationError(
-                "NO_DATA", f"only {present.sum()} hand poses were measured during the probes"
-            )
+            raise CalibrationError("NO_DATA", f"only {present.sum()} hand poses were measured during the probes")
         samples = samples.model_copy(
             update={"pose_times": samples.pose_times[present], "hands": samples.hands[present]}
         )
@@ -53,18 +49,17 @@ class Calibration(Record):
             raise CalibrationError(
                 "POOR_FIT",
                 f"no arm of this family explains the measured poses: {found.used:.0%} of them fit, to "
-                f"{found.residual * 1e3:.1f} mm, where {_LEAST_USED:.0%} and {bundle.manifest.trust.max_residual * 1e3:.1f} mm "
-                "are needed. Check the tracker's frame, where its marker sits, and the joints' order and signs",
+                f"{found.residual * 1e3:.1f} mm, where {_LEAST_USED:.0%} and "
+                f"{bundle.manifest.trust.max_residual * 1e3:.1f} mm are needed. "
+                "Check the tracker's frame, where its marker sits, and the joints' order and signs",
             )
         strays = [
             f"{p.name} is {value:.4g} {p.unit}, outside {p.low:g} to {p.high:g}"
-            for p, value, out in zip(family.parameters, arm, outside(found), strict=True)
+            for p, value, out in zip(family.parameters, arm, outside(bundle, found), strict=True)
             if out
         ]
         if strays:
-            raise CalibrationError(
-                "OUT_OF_FAMILY", f"{bundle.name} was not trained for this arm: {'; '.join(strays)}"
-            )
+            raise CalibrationError("OUT_OF_FAMILY", f"{bundle.name} was not trained for this arm: {'; '.join(strays)}")
         return cls(
             bundle_id=bundle.id,
             bundle_name=bundle.name,
@@ -91,11 +86,7 @@ class Calibration(Record):
                 f"not with {bundle.name} ({bundle.id}). Calibrate again"
             )
         weights, names = self.weights, bundle.robot.family.names
-        whole = (
-            weights.shape == (len(bundle.base_arms),)
-            and (weights >= 0).all()
-            and np.isclose(weights.sum(), 1)
-        )
+        whole = weights.shape == (len(bundle.base_arms),) and (weights >= 0).all() and np.isclose(weights.sum(), 1)
         if not whole or {*self.parameters} != {*names} or {*self.uncertainty} != {*names}:
             raise PosecError("the calibration is damaged: its weights or parameters do not suit its bundle")
         return bundle.robot.family.arm(self.parameters)
@@ -105,6 +96,7 @@ def misfit(bundle: Bundle, found: Estimate) -> np.ndarray:
     return ~((found.residual <= bundle.manifest.trust.max_residual) & (found.used >= _LEAST_USED))
 
 
-def outside(found: Estimate) -> np.ndarray:
+def outside(bundle: Bundle, found: Estimate) -> np.ndarray:
     """Which parameters (..., P) lie beyond the family by more than their uncertainty can excuse."""
-    return np.abs(found.unit) > 1.04 + 2.5 * found.deviation
+    # The network knows only the simulator's motion, so it is given more room than the geometric fit.
+    return np.abs(found.unit) > np.where(bundle.robot.family.geometric, 1.04, 1.1) + 2.5 * found.deviation

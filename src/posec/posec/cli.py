@@ -21,7 +21,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 _BUNDLE = "A shipped bundle's name, or a bundle's folder."
-_WORKSPACE = "the nodes need the colcon workspace. In a checkout, run `make setup`, then `source .venv/bin/activate && source install/setup.bash`"
+_WORKSPACE = (
+    "the nodes need the colcon workspace. In a checkout, run `make setup`, "
+    "then `source .venv/bin/activate && source install/setup.bash`"
+)
 BundleOption = Annotated[str | None, Option(help=f"{_BUNDLE} [default: pusher]")]
 ConfigOption = Annotated[str | None, Option(help="A YAML file of the nodes' parameters.")]
 NamespaceOption = Annotated[str | None, Option(help="The nodes' ROS namespace.")]
@@ -41,19 +44,13 @@ def run(
     bundle: BundleOption = None,
     driver: Annotated[Literal["sim", "external"] | None, Option(help="[default: sim]")] = None,
     arm_seed: Annotated[int | None, Option(min=0, help="Picks the simulated arm. [default: random]")] = None,
-    episodes: Annotated[
-        int | None, Option(min=0, help="How many autostart runs; 0 is no end. [default: 3]")
-    ] = None,
-    autostart: Annotated[
-        bool | None, Option(help="Calibrate and run unasked. [default: only in simulation]")
-    ] = None,
+    episodes: Annotated[int | None, Option(min=0, help="How many autostart runs; 0 is no end. [default: 3]")] = None,
+    autostart: Annotated[bool | None, Option(help="Calibrate and run unasked. [default: only in simulation]")] = None,
     speed: Annotated[float | None, Option(help="From 0.1 to 1. Slow a first run down with it.")] = None,
     config: ConfigOption = None,
     namespace: NamespaceOption = None,
     viewer: Annotated[bool | None, Option("--viewer", help="Open MuJoCo's viewer.")] = None,
-    network: Annotated[
-        bool | None, Option("--network", help="Let other computers see a simulated run.")
-    ] = None,
+    network: Annotated[bool | None, Option("--network", help="Let other computers see a simulated run.")] = None,
 ) -> None:
     """Start the ROS nodes, as the launch file does."""
     arguments = dict(locals())
@@ -64,17 +61,13 @@ def run(
 
 
 @app.command()
-def check(
-    bundle: BundleOption = None, config: ConfigOption = None, namespace: NamespaceOption = None
-) -> None:
+def check(bundle: BundleOption = None, config: ConfigOption = None, namespace: NamespaceOption = None) -> None:
     """Check a driver's topics, rates, names, frames and units. Nothing moves."""
     arguments = dict(locals())
     with _needing(_WORKSPACE):
         from posec_ros.bringup import plan
         from posec_ros.processes import run_plan
-    raise typer.Exit(
-        run_plan(plan(arguments | {"driver": "external"})._replace(executables=[("posec_ros", "check")]))
-    )
+    raise typer.Exit(run_plan(plan(arguments | {"driver": "external"})._replace(executables=[("posec_ros", "check")])))
 
 
 @app.command()
@@ -104,28 +97,20 @@ def train(
     ] = "full",
     learner: Literal["sac"] = "sac",
     seed: Seed = 0,
-    work: Annotated[
-        Path | None, Option(help="For checkpoints and curves. [default: posec_work, beside --out]")
-    ] = None,
+    work: Annotated[Path | None, Option(help="For checkpoints and curves. [default: posec_work, beside --out]")] = None,
 ) -> None:
     """Make a bundle. After an interruption, the same command goes on."""
     from posec.describe import describe_results
 
     with _needing("training needs the `train` extra. In a checkout, run `pip install '.[train]'`"):
         from posec_training.pipeline import train
-    print(
-        describe_results(train(task, out, preset == "smoke", seed, work).manifest.results),
-        f"Wrote {out}",
-        sep="\n",
-    )
+    print(describe_results(train(task, out, preset == "smoke", seed, work).manifest.results), f"Wrote {out}", sep="\n")
 
 
 @app.command()
 def evaluate(
     bundle: Annotated[str, Argument(help=_BUNDLE)],
-    arms: Annotated[
-        int | None, Option(help="Arms to draw. [default: as many as hold 200 reachable ones]")
-    ] = None,
+    arms: Annotated[int | None, Option(help="Arms to draw. [default: as many as hold 200 reachable ones]")] = None,
     episodes: Annotated[int, Option(min=1, max=1000, help="On each arm.")] = 10,
     seed: Seed = 0,
     as_json: Annotated[bool, Option("--json")] = False,
@@ -141,11 +126,7 @@ def evaluate(
     if video:
         try:
             from posec_sim.rendering import record
-        except (
-            AttributeError,
-            ImportError,
-            RuntimeError,
-        ) as error:  # what PyOpenGL raises without its library
+        except (AttributeError, ImportError, RuntimeError) as error:  # what PyOpenGL raises without its library
             raise PosecError(f"cannot render ({error}). Without a display, install libosmesa6") from None
         record(opened, video, seed)
     from posec_sim.evaluation import evaluate
@@ -157,12 +138,8 @@ def evaluate(
 @app.command()
 def inspect(
     target: Annotated[str, Argument(help=f"{_BUNDLE} Or a calibration's file.")],
-    bundle: Annotated[
-        str | None, Option(help="A calibration's bundle, if that is not a shipped one.")
-    ] = None,
-    plot: Annotated[
-        Path | None, Option(help="Plot a calibration's fit, into this .png, .svg or .pdf file.")
-    ] = None,
+    bundle: Annotated[str | None, Option(help="A calibration's bundle, if that is not a shipped one.")] = None,
+    plot: Annotated[Path | None, Option(help="Plot a calibration's fit, into this .png, .svg or .pdf file.")] = None,
     urdf: Annotated[Path | None, Option(help="Write a calibration's arm into this URDF file.")] = None,
 ) -> None:
     """Describe a bundle or a calibration."""
@@ -179,9 +156,7 @@ def inspect(
         return print(describe_bundle(opened))
     calibration = Calibration.load(target)
     if bundle is None and calibration.bundle_name not in shipped():
-        raise PosecError(
-            f"{target} was made with the bundle {calibration.bundle_name}. Give its folder with --bundle"
-        )
+        raise PosecError(f"{target} was made with the bundle {calibration.bundle_name}. Give its folder with --bundle")
     opened = load(bundle or calibration.bundle_name)
     arm = calibration.arm(opened)
     print(describe_calibration(opened, calibration))

@@ -186,18 +186,14 @@ class Config(Record):
                     raise ValueError(f"{section}.{key}: has {len(value)} values for {count} joints")
         for name, entry in self.family.items():
             if entry.joint not in (None, *self.arm.joints):
-                raise ValueError(
-                    f"family.{name}.joint: {unknown('joint', str(entry.joint), self.arm.joints)}"
-                )
+                raise ValueError(f"family.{name}.joint: {unknown('joint', str(entry.joint), self.arm.joints)}")
         return self
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         control, limits = self.control, self.limits
         spans = {
-            "control.rate: the period must be a whole number of timesteps": 1
-            / control.rate
-            / control.timestep,
+            "control.rate: the period must be a whole number of timesteps": 1 / control.rate / control.timestep,
             "probes.duration: must be a whole number of control periods": self.probes.duration * control.rate,
             "task.duration: must be a whole number of control periods": self.task.duration * control.rate,
         }

@@ -12,20 +12,18 @@ from posec.calibration import Calibration
 def describe_bundle(bundle: Bundle) -> str:
     manifest, config = bundle.manifest, bundle.robot.config
     made = {key: value for key, value in manifest.provenance.items() if key != "seconds"}
+    size, layout = sum(map(len, bundle.files.values())), bundle.robot.layout
     lines = [
-        f"{bundle.name} (id {bundle.id}, format {manifest.format}, {sum(map(len, bundle.files.values())) / 1e3:.0f} kB of models)",
+        f"{bundle.name} (id {bundle.id}, format {manifest.format}, {size / 1e3:.0f} kB of models)",
         f"task: {config.task.kind}, to within {config.task.radius * 100:g} cm in {config.task.duration:g} s",
         f"joints: {', '.join(config.arm.joints)}",
         f"commands: {config.control.mode} at {config.control.rate:g} Hz",
-        f"observation: {bundle.robot.layout.size} numbers (angles, velocities, {', '.join(bundle.robot.layout.points)})",
+        f"observation: {layout.size} numbers (angles, velocities, {', '.join(layout.points)})",
         f"probes: {len(manifest.probes)} of {config.probes.duration:g} s",
         f"base policies: {len(bundle.base_arms)}",
         f"made with: {', '.join(f'{key} {value}' for key, value in made.items())}",
         "limits:",
-        *(
-            f"  {key}: {value}"
-            for key, value in config.limits.model_dump(mode="json", exclude_none=True).items()
-        ),
+        *(f"  {key}: {value}" for key, value in config.limits.model_dump(mode="json", exclude_none=True).items()),
         "family:",
         *(f"  {p.name}: {p.low:g} to {p.high:g} {p.unit}" for p in bundle.robot.parameters),
     ]
@@ -54,26 +52,18 @@ def describe_results(results: Mapping[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def describe_calibration(
-    bundle: Bundle, calibration: Calibration, truth: Mapping[str, float] | None = None
-) -> str:
+def describe_calibration(bundle: Bundle, calibration: Calibration, truth: Mapping[str, float] | None = None) -> str:
     width = max(map(len, [*calibration.parameters, "parameter"]))
     lines = [f"{'parameter':<{width}}  estimate  ± (95%)" + ("     true" if truth else "")]
     for p in bundle.robot.parameters:
         true = f" {truth[p.name]:8.4f}" if truth else ""
-        lines.append(
-            f"{p.name:<{width}}  {calibration.parameters[p.name]:8.4f} {1.96 * calibration.uncertainty[p.name]:8.4f}{true}  {p.unit}"
-        )
+        value, spread = calibration.parameters[p.name], 1.96 * calibration.uncertainty[p.name]
+        lines.append(f"{p.name:<{width}}  {value:8.4f} {spread:8.4f}{true}  {p.unit}")
     weights = calibration.weights
-    largest = ", ".join(
-        f"#{index} {weights[index]:.2f}" for index in np.argsort(-weights)[:4] if weights[index]
-    )
+    largest = ", ".join(f"#{index} {weights[index]:.2f}" for index in np.argsort(-weights)[:4] if weights[index])
     lines.append(
         f"poses fit to {calibration.residual * 1e3:.1f} mm, and lag by {calibration.pose_latency * 1e3:.0f} ms"
     )
     return "\n".join(
-        [
-            *lines,
-            f"{np.count_nonzero(weights)} of {len(weights)} base policies have weight, most of all {largest}",
-        ]
+        [*lines, f"{np.count_nonzero(weights)} of {len(weights)} base policies have weight, most of all {largest}"]
     )

@@ -61,9 +61,7 @@ def fit_geometry(robot: Robot, samples: Samples, iterations: int = 6) -> Estimat
         count = np.maximum(3 * kept.sum(-1) - len(free) - 1, 1)
         residual = np.sqrt((np.where(kept, miss, 0) ** 2).sum(-1) / count)
         weighted = (
-            slopes
-            * np.repeat(kept, 3, -1)[..., None, :]
-            / np.maximum(residual, _LEAST_NOISE)[..., None, None] ** 2
+            slopes * np.repeat(kept, 3, -1)[..., None, :] / np.maximum(residual, _LEAST_NOISE)[..., None, None] ** 2
         )
         covariance = np.linalg.inv(weighted @ slopes.swapaxes(-1, -2) + prior)
         solution += rotate(
@@ -82,14 +80,10 @@ def _hand_velocity(kinematics: Kinematics, angles: Array, velocities: Array) -> 
 def motion_features(robot: Robot, samples: Samples, geometry: Array) -> Array:
     """The network's input: the joints at each control step of the probes, and the fitted lengths."""
     probes = robot.config.probes
-    angles, velocities = samples.joints_at(
-        np.arange(probes.count * robot.steps(probes.duration) + 1) * robot.period
-    )
+    angles, velocities = samples.joints_at(np.arange(probes.count * robot.steps(probes.duration) + 1) * robot.period)
     flat = (*geometry.shape[:-1], -1)
     lengths = geometry[..., robot.family.geometric & robot.family.physical]
-    return np.concatenate(
-        [angles.reshape(flat), velocities.reshape(flat), lengths], axis=-1, dtype=np.float32
-    )
+    return np.concatenate([angles.reshape(flat), velocities.reshape(flat), lengths], axis=-1, dtype=np.float32)
 
 
 def estimate(bundle: Bundle, samples: Samples) -> Estimate:
@@ -98,9 +92,7 @@ def estimate(bundle: Bundle, samples: Samples) -> Estimate:
     # The network has only seen the probes at full speed.
     if ESTIMATOR_FILE in bundle.files and samples.speed == 1:
         features = motion_features(robot, samples, found.unit)
-        output = bundle.session(ESTIMATOR_FILE).run(
-            None, {"features": features.reshape(-1, features.shape[-1])}
-        )[0]
+        output = bundle.session(ESTIMATOR_FILE).run(None, {"features": features.reshape(-1, features.shape[-1])})[0]
         mean, log_deviation = np.split(output.reshape(*features.shape[:-1], -1), 2, axis=-1)
         found.unit[..., ~robot.family.geometric] = mean
         found.deviation[..., ~robot.family.geometric] = np.exp(log_deviation.clip(-7, 1))

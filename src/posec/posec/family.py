@@ -45,9 +45,7 @@ def expand(config: Config, link_lengths: Sequence[float]) -> list[Parameter]:
         for full_name, index in indices.items():
             nominal = link_lengths[index] if entry.kind == "length" else float(entry.kind in FACTORS)
             if entry.kind == "length" and nominal < 1e-6:
-                raise PosecError(
-                    f"family.{name}: {entry.joint} sits on the joint before it, so has no length"
-                )
+                raise PosecError(f"family.{name}: {entry.joint} sits on the joint before it, so has no length")
             nominal = nominal if entry.nominal is None else entry.nominal
             low, high = entry.range
             parameters.append(
@@ -109,9 +107,7 @@ class Family:
 
     def draw(self, rng: np.random.Generator, count: int, reachable: bool = False) -> Array:
         """Random arms (count, P). With `reachable`, draw until there are `count` reachable ones, and keep those."""
-        arms = self.from_unit(
-            rng.uniform(-1, 1, (count * (20 if reachable else 1) + 200 * reachable, len(self)))
-        )
+        arms = self.from_unit(rng.uniform(-1, 1, (count * (20 if reachable else 1) + 200 * reachable, len(self))))
         if reachable:
             arms = arms[self.reachable(arms)]
         if len(arms) < count:

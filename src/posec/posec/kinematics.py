@@ -98,11 +98,7 @@ class Kinematics:
         chain = self.chain
         q = angles - self.encoder_offsets
         sine = np.where(chain.slides, q, np.sin(q))[..., None, None]
-        local = (
-            self.origins[..., :-1, :, :]
-            + sine * chain.first
-            + (1 - np.cos(q))[..., None, None] * chain.second
-        )
+        local = self.origins[..., :-1, :, :] + sine * chain.first + (1 - np.cos(q))[..., None, None] * chain.second
         frames = [local[..., 0, :, :]]
         for joint in range(1, chain.joints):
             frames.append(frames[-1] @ local[..., joint, :, :])

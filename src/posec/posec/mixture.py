@@ -34,9 +34,7 @@ def _tilt(prior: Array, offsets: Array) -> Array:
         weights /= weights.sum(-1, keepdims=True)
         mean = weights[..., None, :] @ offsets
         centered = offsets - mean
-        curvature = (weights[..., None] * centered).swapaxes(-1, -2) @ centered + _RIDGE * np.eye(
-            tilt.shape[-2]
-        )
+        curvature = (weights[..., None] * centered).swapaxes(-1, -2) @ centered + _RIDGE * np.eye(tilt.shape[-2])
         slope = mean.swapaxes(-1, -2) + _RIDGE * tilt
         if np.abs(slope).max(initial=0) < 1e-5:
             break

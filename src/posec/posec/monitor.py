@@ -16,7 +16,8 @@ _TIMING = 0.015  # s by which a pose may be older or newer than its usual latenc
 class Monitor:
     """Compares one episode's measurements with what `arms` (..., P) predict. A gap must last to count.
 
-    `hand_gap` (m) is between tracker and kinematics. `load` (kg) is the weight at the hand that explains the joints' effort.
+    `hand_gap` (m) is between tracker and kinematics. `load` (kg) is the extra weight at the hand
+    that would explain the joints' effort. Touching things only ever lowers it.
     """
 
     def __init__(self, robot: Robot, trust: Trust, arms: Array, latency: Array | float) -> None:
@@ -36,9 +37,7 @@ class Monitor:
         robot, layout, kinematics = self.robot, self.robot.layout, self.kinematics
         angles, velocities = observation[..., layout.angles], observation[..., layout.velocities]
         then = angles - velocities * (self._latency + pose_age)
-        predicted, later = kinematics.to_tracker(
-            kinematics.hand(np.stack([then, then + velocities * _TIMING]))
-        )
+        predicted, later = kinematics.to_tracker(kinematics.hand(np.stack([then, then + velocities * _TIMING])))
         gap = np.linalg.norm(observation[..., layout.hand] - predicted, axis=-1)
         self._gaps.append(np.nan_to_num(gap - np.linalg.norm(later - predicted, axis=-1)))
         self.hand_gap = _middle(self._gaps)
@@ -47,21 +46,19 @@ class Monitor:
                 self._loads.append(self._carried(angles, velocities, *self._last) - self._payload)
                 self.load = _middle(self._loads)
             self._last = self._filter(command, angles, velocities), velocities.copy()
-        return (self.hand_gap > self.trust.max_hand_gap) | (
-            np.abs(self.load) > (self.trust.max_load or np.inf)
-        )
+        return (self.hand_gap > self.trust.max_hand_gap) | (self.load > (self.trust.max_load or np.inf))
 
     def describe(self) -> str:
         if self.hand_gap > self.trust.max_hand_gap:
             return f"the hand is {self.hand_gap * 1e3:.0f} mm from where the calibration puts it"
-        return f"the joints carry about {self.load:+.1f} kg more than when they were calibrated"
+        return f"the joints carry about {self.load:.1f} kg more than when they were calibrated"
 
     def _carried(self, angles: Array, velocities: Array, command: Array, before: Array) -> Array:
         robot, kinematics = self.robot, self.kinematics
         if robot.effort:
             spare = command - (velocities - before) / robot.period * robot.inertia
         else:
-            spare = (command - angles) * robot.config.control.stiffness
+            spare = (command - angles) * robot.gains[0]
         per_kilogram = -np.array(robot.gravity) @ kinematics.jacobian(kinematics.frames(angles))[..., :3, :]
         return (spare * per_kilogram).sum(-1) / np.maximum((per_kilogram**2).sum(-1), 1)
 

@@ -17,6 +17,10 @@ SERVO_PERIOD = 0.01  # s
 STILL = 0.03  # rad/s
 HOME = 0.02  # rad
 STOP_TIME = 0.2  # s, in position mode
+WRONG_GRAVITY = (
+    "the arm moves when no torque is asked for: gravity is compensated twice or not at all. "
+    "Set `gravity` to driver if the driver adds it, and to posec if it does not"
+)
 _SETTLE_TIME = 5.0  # s
 _DRIFT = 0.06  # rad
 
@@ -55,16 +59,17 @@ def probe_commands(robot: Robot, probes: Array, speed: float = 1) -> Array:
     return robot.start + np.concatenate([a + (b - a) * progress for a, b in zip(before, probes, strict=True)])
 
 
-def servo_damping(robot: Robot, interval: float) -> Array:
-    """Joint damping that stays stable when it is updated every `interval` seconds, and arrives late."""
+def servo_gains(robot: Robot, interval: float) -> tuple[Array, Array]:
+    """Stiffness and damping that stay stable when the torque is updated every `interval` seconds, and arrives late."""
     delay = max(interval, SERVO_PERIOD) + robot.longest_delay
-    return 0.7 * np.array(robot.least_inertia) / delay
+    damping = 0.7 * np.array(robot.least_inertia) / delay
+    return np.minimum(damping**2 / np.array(robot.inertia), 8 * damping), damping
 
 
 def brake(robot: Robot, angles: Array, velocities: Array, interval: float) -> Step:
     """The safe command, without gravity: joint damping, or a target that the arm slows down to."""
     if robot.effort:
-        return Step(-servo_damping(robot, interval) * velocities, 0)
+        return Step(-servo_gains(robot, interval)[1] * velocities, 0)
     return Step(angles + velocities * STOP_TIME / 2, STOP_TIME)
 
 
@@ -89,21 +94,15 @@ def go_home(robot: Robot, sensed: Sensed, speed: float = 1) -> Iterator[Step]:
                 f"the arm did not settle at its start pose: {robot.joints[off.argmax()]} is {off.max():.2f} rad away. "
                 "Check that nothing blocks it, that the driver acts on our commands, and the `gravity` setting",
             )
-        now, ahead = origin + (robot.start - origin) * smooth(
-            (elapsed + np.array([[0], [period]])) / duration
-        )
+        now, ahead = origin + (robot.start - origin) * smooth((elapsed + np.array([[0], [period]])) / duration)
         # The integral takes up friction and an unknown load.
         held = np.clip(held + (now - angles) * (sensed.time - previous) * (elapsed > duration), -0.1, 0.1)
         previous = sensed.time
         if robot.effort:
-            damping = servo_damping(robot, sensed.interval)
-            stiffness = np.minimum(damping**2 / np.array(robot.inertia), 8 * damping)
+            stiffness, damping = servo_gains(robot, sensed.interval)
             error = now - angles
             friction = 0.5 * np.array(robot.friction) * np.clip(error / HOME, -1, 1)
-            yield Step(
-                stiffness * (error + held) + damping * ((ahead - now) / period - velocities) + friction,
-                period,
-            )
+            yield Step(stiffness * (error + held) + damping * ((ahead - now) / period - velocities) + friction, period)
         else:
             yield Step(ahead + held, period)
 
@@ -115,13 +114,8 @@ def check_gravity(robot: Robot, sensed: Sensed) -> Iterator[Step]:
     began, origin = sensed.time, sensed.observation[robot.layout.angles].copy()
     while sensed.time - began < 0.25:
         yield Step(np.zeros_like(origin), SERVO_PERIOD)
-        drift = np.abs(sensed.observation[robot.layout.angles] - origin)
-        if drift.max() > _DRIFT:
-            raise CalibrationError(
-                "GRAVITY",
-                f"{robot.joints[drift.argmax()]} moves when no torque is asked for: gravity is compensated twice or "
-                "not at all. Set `gravity` to driver if the driver adds it, and to posec if it does not",
-            )
+        if np.abs(sensed.observation[robot.layout.angles] - origin).max() > _DRIFT:
+            raise CalibrationError("GRAVITY", WRONG_GRAVITY)
 
 
 def probe(robot: Robot, probes: Array, sensed: Sensed, speed: float = 1) -> Iterator[Step]:

@@ -45,7 +45,8 @@ def check_task(robot: Robot, observation: Array, kinematics: Kinematics) -> None
         point = kinematics.from_tracker(observation[getattr(layout, name)])
         if (np.abs(point - point.clip(*box.T)) > _SLACK).any():
             raise PosecError(
-                f"the {name} is at {_point(point)}, outside the trained area from {_point(box[:, 0])} to {_point(box[:, 1])}"
+                f"the {name} is at {_point(point)}, outside the trained area "
+                f"from {_point(box[:, 0])} to {_point(box[:, 1])}"
             )
 
 

@@ -22,9 +22,7 @@ class Policy:
 
     def __init__(self, bundle: Bundle, calibration: Calibration, speed: float = 1) -> None:
         self.bundle, self.calibration = bundle, calibration
-        self.controller = Controller(
-            bundle.robot, calibration.arm(bundle), Mixture(bundle, calibration.weights), speed
-        )
+        self.controller = Controller(bundle.robot, calibration.arm(bundle), Mixture(bundle, calibration.weights), speed)
         self._unused = np.zeros(bundle.robot.layout.size, bool)
         self._unused[bundle.robot.layout.hand] = True
 
@@ -53,9 +51,7 @@ def calibrate(bundle: Bundle | str | os.PathLike[str], env: Any, seed: int | Non
         if terminated:
             raise CalibrationError("STOPPED", "the environment ended the episode during the probes")
         observations.append(_observation(robot, observation))
-    return Policy(
-        bundle, Calibration.from_samples(bundle, Samples.at_control_rate(robot, np.array(observations)))
-    )
+    return Policy(bundle, Calibration.from_samples(bundle, Samples.at_control_rate(robot, np.array(observations))))
 
 
 def _observation(robot: Robot, values: ArrayLike) -> Array:

@@ -57,6 +57,11 @@ class Robot(Record):
         return np.array(self.config.control.torque or self.config.limits.torque)
 
     @cached_property
+    def gains(self) -> Array:
+        """The stiffness and damping (2, n) with which the driver follows targets in position mode."""
+        return np.array([self.config.control.stiffness, self.config.control.damping], float)
+
+    @cached_property
     def ranges(self) -> Array:
         """The joints' hard stops (2, n), infinite for a continuous joint."""
         return np.array([link.range or (-np.inf, np.inf) for link in self.links[:-1]]).T
@@ -81,9 +86,7 @@ class Robot(Record):
     @property
     def longest_delay(self) -> float:
         """The longest time that a command takes to reach the motors."""
-        return self.config.control.command_delay[1] + sum(
-            p.high for p in self.parameters if p.kind == "delay"
-        )
+        return self.config.control.command_delay[1] + sum(p.high for p in self.parameters if p.kind == "delay")
 
     def steps(self, seconds: float) -> int:
         return round(seconds * self.config.control.rate)

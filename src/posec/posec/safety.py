@@ -18,7 +18,7 @@ _APPROACH = 2.5  # 1/s: in effort mode, the allowed speed for each unit of dista
 class SafetyFilter:
     """Bends commands (..., n) to the limits. An arm that is already outside one may stay, or move back in."""
 
-    def __init__(self, robot: Robot, kinematics: Kinematics) -> None:
+    def __init__(self, robot: Robot, kinematics: Kinematics, slowed: float = 1) -> None:
         self.robot = robot
         self.kinematics = kinematics
         limits, n = robot.config.limits, len(robot.joints)
@@ -26,7 +26,8 @@ class SafetyFilter:
         self.torque_rate = limits.torque_rate
         self.lower = np.array(limits.lower or [-np.inf] * n)
         self.upper = np.array(limits.upper or [np.inf] * n)
-        self.speed = np.array(limits.speed or [np.inf] * n)
+        self._top_speed = np.array(limits.speed or [np.inf] * n)
+        self.speed = slowed * self._top_speed
         self.acceleration = limits.acceleration
         self.workspace = None if limits.workspace is None else np.array(limits.workspace).T
         self._torque_only = not (limits.lower or limits.speed or limits.workspace)
@@ -52,7 +53,7 @@ class SafetyFilter:
         """How far each joint's angle, each joint's speed and the hand are past their limits, in margins."""
         parts = [
             np.maximum(self.lower - angles, angles - self.upper) / ANGLE_MARGIN,
-            (np.abs(velocities) / self.speed - 1) / (SPEED_MARGIN - 1),
+            (np.abs(velocities) / self._top_speed - 1) / (SPEED_MARGIN - 1),
         ]
         if self.workspace is not None:
             hand = self.kinematics.hand(angles)
@@ -61,11 +62,7 @@ class SafetyFilter:
 
     def describe(self, index: int) -> str:
         """Name the limit behind one entry of `excess`."""
-        names = [
-            f"{joint} passed its {limit} limit"
-            for limit in ("position", "speed")
-            for joint in self.robot.joints
-        ]
+        names = [f"{joint} passed its {limit} limit" for limit in ("position", "speed") for joint in self.robot.joints]
         return [*names, *(f"the hand left its workspace along {axis}" for axis in "xyz")][index]
 
     def _targets(self, targets: Array, angles: Array, velocities: Array) -> Array:

@@ -24,9 +24,7 @@ class Samples(Record):
 
     @model_validator(mode="after")
     def _sizes_agree(self) -> Self:
-        joints = (
-            self.angles.shape == self.velocities.shape and self.angles.shape[-2:-1] == self.joint_times.shape
-        )
+        joints = self.angles.shape == self.velocities.shape and self.angles.shape[-2:-1] == self.joint_times.shape
         if not joints or self.hands.shape[-2:] != (*self.pose_times.shape, 3):
             raise ValueError("times and values differ in number")
         return self

@@ -22,7 +22,7 @@ from pydantic import (
 
 from posec.errors import PosecError, unknown
 
-Array = NDArray[np.floating]
+Array = NDArray[Any]
 MAX_YAML_BYTES = 100_000
 MAX_JSON_BYTES = 30_000_000
 
@@ -45,20 +45,14 @@ Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 Vector = tuple[float, float, float]
 Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
-Seconds = Annotated[
-    tuple[Annotated[float, Field(ge=0, le=1)], Annotated[float, Field(le=1)]], AfterValidator(_ordered)
-]
+Seconds = Annotated[tuple[Annotated[float, Field(ge=0, le=1)], Annotated[float, Field(le=1)]], AfterValidator(_ordered)]
 
 
 class Record(BaseModel):
     """Refuses unknown keys, NaN and infinity."""
 
     model_config = ConfigDict(
-        frozen=True,
-        allow_inf_nan=False,
-        coerce_numbers_to_str=True,
-        defer_build=True,
-        arbitrary_types_allowed=True,
+        frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True, arbitrary_types_allowed=True
     )
 
     @model_validator(mode="before")

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from posec.motion import WRONG_GRAVITY
 from posec.safety import SafetyFilter
 from posec.schema import Array
 
@@ -12,20 +13,27 @@ _STALL_MOTION = 0.002  # rad
 
 
 class Supervisor:
-    """Watches one move, which starts at `angles`. Set `command` to each command that goes out."""
+    """Watches one move, which starts at `angles`."""
 
     def __init__(self, limits: SafetyFilter, angles: Array) -> None:
         self._limits, self._robot = limits, limits.robot
         self.command: Array | None = None
+        self._asked_for_torque = False
         # An arm that starts outside a limit may come back in, but go no farther out.
         self._allowed = limits.excess(angles, np.zeros_like(angles))
         self._anchor, self._since = angles.copy(), np.inf
+
+    def note(self, asked: Array, sent: Array) -> None:
+        """Call with each request, and what the safety filter made of it."""
+        self.command, self._asked_for_torque = sent, self._asked_for_torque or bool(asked.any())
 
     def check(self, time: float, angles: Array, velocities: Array) -> tuple[str, str] | None:
         """The reason to stop and its error code, if there is one."""
         excess = self._limits.excess(angles, velocities)
         self._allowed = np.minimum(self._allowed, excess)
         if (excess - self._allowed).max() > 1:
+            if self._robot.effort and self.command is not None and not self._asked_for_torque:
+                return WRONG_GRAVITY, "GRAVITY"
             return self._limits.describe(int((excess - self._allowed).argmax())), "STOPPED"
         if np.abs(angles - self._anchor).max() > _STALL_MOTION or not self._should_move(angles):
             self._anchor, self._since = angles.copy(), time
@@ -42,10 +50,8 @@ class Supervisor:
             return False
         if robot.effort:
             room = np.where(self.command > 0, robot.ranges[1] - angles, angles - robot.ranges[0])
-            return bool(
-                ((np.abs(self.command) > 0.3 * robot.torque_scale + robot.friction) & (room > 0.05)).any()
-            )
-        sticking = np.divide(robot.friction, robot.config.control.stiffness or 1)
+            return bool(((np.abs(self.command) > 0.3 * robot.torque_scale + robot.friction) & (room > 0.05)).any())
+        sticking = np.divide(robot.friction, robot.gains[0])
         return bool((np.abs(self.command - angles) > 0.006 + 2 * sticking).any())
 
 

@@ -1,6 +1,7 @@
 """A calibrated arm as URDF. Encoder offsets are folded into the joints, so it takes the driver's angles as they are."""
 
 from itertools import pairwise
+from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
@@ -29,9 +30,8 @@ def calibrated_urdf(bundle: Bundle, arm: Array) -> str:
             joints[name].remove(element)
         _place(joints[name], old @ np.linalg.solve(nominal, new))
     SubElement(root, "link", name=TIP)
-    _join(
-        root, f"{TIP}_joint", "fixed", joints[robot.joints[-1]].find("child").get("link"), TIP, corrected[-1]
-    )
+    last_link = next(joints[robot.joints[-1]].iter("child")).attrib["link"]
+    _join(root, f"{TIP}_joint", "fixed", last_link, TIP, corrected[-1])
     return _text(root)
 
 
@@ -41,30 +41,16 @@ def link_names(robot: Robot, prefix: str = "") -> list[str]:
 
 def skeleton(robot: Robot, arm: Array, prefix: str = "") -> str:
     """The arm drawn as rods from joint to joint."""
-    root, names, origins = (
-        Element("robot", name=robot.config.name),
-        link_names(robot, prefix),
-        _origins(robot, arm),
-    )
+    root, names, origins = (Element("robot", name=robot.config.name), link_names(robot, prefix), _origins(robot, arm))
     radius = 0.035 * np.linalg.norm(origins[:, :3, 3], axis=-1).sum()
     limits = robot.config.limits
     for index, (origin, link) in enumerate(zip(origins, robot.links, strict=True)):
-        body, end, last = (
-            SubElement(root, "link", name=names[index]),
-            origin[:3, 3],
-            index == len(robot.joints),
-        )
+        body, end, last = (SubElement(root, "link", name=names[index]), origin[:3, 3], index == len(robot.joints))
         start = end * [1, 1, 0] + [0, 0, robot.config.task.table] if index == 0 else np.zeros(3)
-        _draw(
-            body,
-            start,
-            end,
-            (last and robot.config.arm.tool_radius) or radius * (1 - 0.06 * index),
-            ball=not last,
-        )
+        _draw(body, start, end, (last and robot.config.arm.tool_radius) or radius * (1 - 0.06 * index), ball=not last)
         kind = "fixed" if last else "prismatic" if link.slides else "revolute" if link.range else "continuous"
         joint = _join(
-            root, f"{TIP}_joint" if last else robot.joints[index], kind, *names[index : index + 2], origin
+            root, f"{TIP}_joint" if last else robot.joints[index], kind, names[index], names[index + 1], origin
         )
         if not last:
             SubElement(joint, "axis", xyz=_numbers(link.axis))
@@ -117,15 +103,12 @@ def _draw(link: Element, start: Array, end: Array, radius: float, ball: bool) ->
         (0, np.arctan2(np.hypot(x, y), z), np.arctan2(y, x)),
         "0.8 0.82 0.86 1",
     )
-    shapes = [rod] * (length > 1e-3) + [("sphere", {}, end, (0, 0, 0), "0.2 0.5 0.85 1")] * ball
+    shapes: list[tuple] = [rod] * (length > 1e-3) + [("sphere", {}, end, (0, 0, 0), "0.2 0.5 0.85 1")] * ball
     for shape, size, center, angles, color in shapes:
         visual = SubElement(link, "visual")
         SubElement(visual, "origin", xyz=_numbers(center), rpy=_numbers(angles))
         SubElement(
-            SubElement(visual, "geometry"),
-            shape,
-            size,
-            radius=f"{radius * (1.15 if shape == 'sphere' else 1):.4f}",
+            SubElement(visual, "geometry"), shape, size, radius=f"{radius * (1.15 if shape == 'sphere' else 1):.4f}"
         )
         SubElement(SubElement(visual, "material", name=shape), "color", rgba=color)
 
@@ -147,8 +130,8 @@ def _pose(origin: dict[str, str]) -> Array:
     return pose
 
 
-def _numbers(values: object) -> str:
-    return " ".join(f"{round(value, 9) + 0:.9g}" for value in np.ravel(values))  # type: ignore[call-overload]
+def _numbers(values: Any) -> str:
+    return " ".join(f"{round(value, 9) + 0:.9g}" for value in np.ravel(values))
 
 
 def _text(root: Element) -> str:

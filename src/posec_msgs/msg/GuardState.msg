@@ -4,6 +4,8 @@ uint64 lease
 string owner
 # A lease is out, or the arm is being braked.
 bool moving
+# The driver publishes joint states, and takes commands.
+bool connected
 # Counts stops, so that a request made before a stop cannot start the arm after it.
 uint32 stops
 # Why the arm is stopped, and the name of an error code of Calibrate.action. Empty if it is not.

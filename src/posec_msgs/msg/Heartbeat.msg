@@ -1,3 +1,5 @@
 string node
 # What the node is doing, in words.
 string state
+# Tells an idle guard to listen to the joint states.
+bool wants_arm

@@ -31,9 +31,7 @@ class AutostartNode(PosecNode):
         self._waiting: tuple[Callable[[], object], float, Future] | None = None
         self._calibrate = ActionClient(self, Calibrate, "calibrate")
         self._start = self.create_client(Trigger, "start")
-        self.create_subscription(
-            EpisodeResult, "episode_result", lambda result: self._results.append(result), 10
-        )
+        self.create_subscription(EpisodeResult, "episode_result", lambda result: self._results.append(result), 10)
         self.create_subscription(
             Heartbeat, "heartbeat", lambda beat: self._states.update({beat.node: beat.state}), SENSOR
         )
@@ -53,9 +51,7 @@ class AutostartNode(PosecNode):
                 self._waiting = None
                 future.set_result(bool(condition()))
 
-    async def _until(
-        self, condition: Callable[[], object], failure: str, patience: float = _PATIENCE
-    ) -> None:
+    async def _until(self, condition: Callable[[], object], failure: str, patience: float = _PATIENCE) -> None:
         self._waiting = condition, time.monotonic() + patience, (future := Future())
         if not await future:
             raise PosecError(failure)
@@ -64,12 +60,10 @@ class AutostartNode(PosecNode):
         try:
             await self._until(self._calibrate.server_is_ready, "calibration_node did not start")
             await self._until(
-                lambda: self._start.service_is_ready() and "policy_node" in self._states,
-                "policy_node did not start",
+                lambda: self._start.service_is_ready() and "policy_node" in self._states, "policy_node did not start"
             )
             await self._until(
-                lambda: self.count_publishers(self.resolve_topic_name("guard/state")),
-                "guard_node did not start",
+                lambda: self.count_publishers(self.resolve_topic_name("guard/state")), "guard_node did not start"
             )
             await self._until(lambda: self._truth or self.settings.driver != "sim", "sim_node did not start")
             await self._run_calibration()

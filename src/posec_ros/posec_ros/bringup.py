@@ -38,14 +38,10 @@ class Plan(NamedTuple):
 def plan(arguments: dict[str, Any]) -> Plan:
     """`arguments` are switches and parameters. They override the `config` file, unless they are None or empty."""
     given = {key: value for key, value in arguments.items() if value not in (None, "")}
-    switches = Switches.parse(
-        {key: given.pop(key) for key in Switches.model_fields if key in given}, "arguments"
-    )
+    switches = Switches.parse({key: given.pop(key) for key in Switches.model_fields if key in given}, "arguments")
     namespace = "/" + switches.namespace.strip("/")
     if not re.fullmatch(r"/|(/[A-Za-z_][A-Za-z0-9_]*)+", namespace):
-        raise PosecError(
-            f"namespace: {switches.namespace!r} must be names of letters, digits and _, joined by /"
-        )
+        raise PosecError(f"namespace: {switches.namespace!r} must be names of letters, digits and _, joined by /")
     stored = read_parameters(Path(switches.config).expanduser(), namespace) if switches.config else {}
     values = {"driver": "sim", "arm_seed": secrets.randbelow(10**6)} | stored | given
     if values.get("real_time_factor", 1) != 1:
@@ -58,15 +54,9 @@ def plan(arguments: dict[str, Any]) -> Plan:
 
     executables = [("posec_sim", "sim_node")] * simulated + [("posec_ros", name) for name in OUR_NODES[1:]]
     executables += [("posec_ros", "view_node")] * switches.rviz
-    executables += [("posec_ros", "autostart_node")] * (
-        simulated if switches.autostart is None else switches.autostart
-    )
+    executables += [("posec_ros", "autostart_node")] * (simulated if switches.autostart is None else switches.autostart)
     # A simulation that is visible on a lab's network could command a real arm.
-    private = {
-        "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
-        "ROS_STATIC_PEERS": "",
-        "ROS_DISCOVERY_SERVER": "",
-    }
+    private = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_STATIC_PEERS": "", "ROS_DISCOVERY_SERVER": ""}
     environment = {"OPENBLAS_NUM_THREADS": "1"} | (private if simulated and not switches.network else {})
     parameters = settings.model_dump(mode="json", exclude_defaults=True)
     return Plan(executables, parameters, namespace, environment, switches.rviz)

@@ -54,9 +54,9 @@ class CalibrationNode(Mover):
         if self._recording:
             self._recording.poses.append([self.now(), stamp, *self.poses.positions[point]])
 
-    def on_beat(self) -> None:
+    def on_tick(self) -> None:
         self._heed_cancel()
-        super().on_beat()
+        super().on_tick()
 
     def _heed_cancel(self) -> None:
         if self._goal and self._goal.is_cancel_requested:
@@ -72,7 +72,7 @@ class CalibrationNode(Mover):
     async def _execute(self, goal: ServerGoalHandle) -> Calibrate.Result:
         self._goal, recorder, before = goal, Recorder(), self.activity
         try:
-            if error := await self.begin(self._steps(goal, recorder)):
+            if error := await self.begin(self._steps(goal, recorder)).ended:
                 raise error
             calibration = Calibration.from_samples(self.bundle, recorder.samples(self.settings.speed))
         except PosecError as error:

@@ -49,12 +49,7 @@ class Check(PosecNode):
             self.exit_status = int(any(problem for _, problem in findings))
 
     def _findings(self, elapsed: float) -> Iterator[Finding]:
-        robot, joints, poses, observation = (
-            self.robot,
-            self.joints,
-            self.poses,
-            self.joints.sensed.observation,
-        )
+        robot, joints, poses, observation = (self.robot, self.joints, self.poses, self.joints.sensed.observation)
         if elapsed <= 0:
             yield "clock", "use_sim_time is set, and /clock stands still. Start the simulator, or unset it"
             return
@@ -75,7 +70,9 @@ class Check(PosecNode):
             yield "limits", self._limits()
         for point in robot.layout.points:
             problem = poses.problem([point])
-            remedy = f"Publish it, with a transform to {self.settings.base_frame}, or set {point}_topic or {point}_frame"
+            remedy = (
+                f"Publish it, with a transform to {self.settings.base_frame}, or set {point}_topic or {point}_frame"
+            )
             yield f"{point} from {poses.sources[point]}", problem and f"{problem}. {remedy}"
             if not problem and point != "goal":
                 yield self._rate(point, elapsed, min(1 / robot.period, 20) * 0.75, "Raise the tracker's rate")
@@ -92,10 +89,7 @@ class Check(PosecNode):
 
     def _rate(self, name: str, elapsed: float, least: float, remedy: str) -> Finding:
         rate = self._counts[name] / elapsed
-        return (
-            f"{name} at {rate:.0f} Hz",
-            None if rate >= 0.95 * least else f"{least:.0f} Hz are needed. {remedy}",
-        )
+        return (f"{name} at {rate:.0f} Hz", None if rate >= 0.95 * least else f"{least:.0f} Hz are needed. {remedy}")
 
     def _limits(self) -> str | None:
         limits = SafetyFilter(self.robot, self.robot.chain.of(self.robot.family.center))

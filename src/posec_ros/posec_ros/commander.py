@@ -7,13 +7,16 @@ from rclpy.duration import Duration
 from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from posec.motion import STILL, Step, brake
+from posec.motion import STILL, Step, brake, servo_gains
 from posec.safety import SafetyFilter
+from posec.schema import Array
 from posec_ros.joint_reader import JointReader
 from posec_ros.node import PosecNode
 
 OUR_COMMANDERS = ("guard_node", "policy_node")
 _STILL_TIME = 0.1  # s
+_BACKLOG_TIME = 0.03  # s
+_GIVE = 0.05  # rad
 
 
 def command_type(node: PosecNode) -> type:
@@ -33,10 +36,7 @@ def topic_problem(node: PosecNode) -> str | None:
             if e.node_namespace != mine or e.node_name not in ours
         ]
 
-    publishers, listeners = (
-        node.get_publishers_info_by_topic(topic),
-        node.get_subscriptions_info_by_topic(topic),
-    )
+    publishers, listeners = (node.get_publishers_info_by_topic(topic), node.get_subscriptions_info_by_topic(topic))
     if rivals := others(publishers, OUR_COMMANDERS):
         return f"{', '.join(rivals)} also publishes on {topic}. Stop it first"
     if sum(end.node_name == "guard_node" for end in publishers) > 1:
@@ -45,14 +45,8 @@ def topic_problem(node: PosecNode) -> str | None:
     if not any(end.topic_type.endswith(f"/{wanted}") for end in listeners):
         return f"no controller takes {wanted} on {topic}. Start one, or set command_topic"
     states = node.get_publishers_info_by_topic(node.resolve_topic_name(settings.joint_states_topic))
-    if (
-        settings.driver == "sim"
-        and others(listeners, ("sim_node",))
-        and (drivers := others(states, ("sim_node",)))
-    ):
-        return (
-            f"{', '.join(drivers)} looks like a real driver on the simulator's topics. Use another namespace"
-        )
+    if settings.driver == "sim" and others(listeners, ("sim_node",)) and (drivers := others(states, ("sim_node",))):
+        return f"{', '.join(drivers)} looks like a real driver on the simulator's topics. Use another namespace"
     return None
 
 
@@ -61,14 +55,24 @@ class Commander:
 
     def __init__(self, node: PosecNode, joints: JointReader) -> None:
         self._robot, self._joints = node.robot, joints
-        self.filter = SafetyFilter(node.robot, node.robot.chain.of(node.robot.family.center))
+        self._speed = node.settings.speed
+        self.believe(node.robot.family.center)
         self.adds_gravity = node.settings.gravity == "posec" and node.robot.effort
-        self.braking = False
-        self._names = node.settings.controller_joints or []
+        self.braking, self.holding = False, True
+        self._anchor: Array | None = None
+        self._names = node.settings.controller_joints
         self._order = np.array([joints.names.index(name) for name in self._names])
-        self._asked = self._sent = np.zeros(len(self._order))
-        self._sent_at = self._moving_at = -np.inf
+        self._asked: Array = np.zeros(len(self._order))
+        self._sent = self._asked
+        self._sent_at = self._moving_at = self._blind_until = -np.inf
+        self._owed = False
         self._publisher = node.create_publisher(command_type(node), node.settings.command_topic, 1)
+
+    def believe(self, arm: Array) -> None:
+        self.filter = SafetyFilter(self._robot, self._robot.chain.of(arm), self._speed)
+
+    def heard(self) -> bool:
+        return self._publisher.get_subscription_count() > 0
 
     def gravity(self) -> np.ndarray:
         return self.filter.kinematics.gravity_torque(self._joints.angles, np.array(self._robot.gravity))
@@ -84,45 +88,55 @@ class Commander:
             self._publisher.publish(Float64MultiArray(data=self._sent[self._order].tolist()))
         else:
             targets = self.filter.bound(step.command, self._joints.angles)[self._order].tolist()
-            point = JointTrajectoryPoint(
-                positions=targets, time_from_start=Duration(seconds=step.duration).to_msg()
-            )
+            point = JointTrajectoryPoint(positions=targets, time_from_start=Duration(seconds=step.duration).to_msg())
             # With a zero stamp the controller starts now, whatever its clock says.
             self._publisher.publish(JointTrajectory(joint_names=self._names, points=[point]))
         self._sent_at = now
 
-    def stop(self) -> None:
-        """Begin the safe command."""
+    def stop(self, after_freeze: bool = False) -> None:
+        """Begin the safe command. After a freeze, braking waits until the old states that piled up have been read."""
         if self.braking or not self._joints.count:
             return
-        self.braking, self._moving_at = True, time.monotonic()
-        if self._robot.effort and self._joints.problem():
+        if after_freeze or (self._robot.effort and self._joints.problem()):
             self.let_go()
         else:
             self._brake()
+        self.braking, self._owed = True, after_freeze
+        self._moving_at = self._blind_until = time.monotonic() + _BACKLOG_TIME * after_freeze
 
     def update(self, new_state: bool) -> None:
         joints, now = self._joints, time.monotonic()
+        if now < self._blind_until:
+            return
         if self.braking:
             if np.abs(joints.velocities).max() > STILL:
                 self._moving_at = now
             if now - self._moving_at > _STILL_TIME or joints.problem():
                 self.let_go()
-            elif new_state and self._robot.effort:
+            elif new_state and (self._robot.effort or self._owed):
                 self._brake()
+                self._owed = False
+        elif self.adds_gravity and self._anchor is not None and joints.problem():
+            self.let_go()
         elif self.adds_gravity and new_state and now - self._sent_at > 0.004:
-            self.send(Step(self._asked, 0))
+            self.send(Step(self._hold() if self.holding else self._asked, 0))
 
     def let_go(self) -> None:
         """End the safe command. A braking torque that stayed on would drive the arm backwards."""
-        self.braking = False
+        self.braking, self.holding, self._anchor = False, True, None
         if self._robot.effort:
             self.send(Step(np.zeros(len(self._order)), 0), gradually=False)
 
     def flush(self) -> None:
         self._publisher.wait_for_all_acked(Duration(seconds=0.2))
 
+    def _hold(self) -> Array:
+        """Our gravity model is never exact. A weak spring makes up for that, and gives way to a push."""
+        joints = self._joints
+        anchor = joints.angles if self._anchor is None else self._anchor
+        self._anchor = np.clip(anchor, joints.angles - _GIVE, joints.angles + _GIVE)
+        stiffness, damping = servo_gains(self._robot, joints.sensed.interval)
+        return stiffness * (self._anchor - joints.angles) - damping * joints.velocities
+
     def _brake(self) -> None:
-        self.send(
-            brake(self._robot, self._joints.angles, self._joints.velocities, self._joints.sensed.interval)
-        )
+        self.send(brake(self._robot, self._joints.angles, self._joints.velocities, self._joints.sensed.interval))

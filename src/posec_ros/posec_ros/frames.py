@@ -22,15 +22,11 @@ class Frames:
         self._parents: dict[str, tuple[Any, float]] = {}
         moving = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
         static = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        node.create_subscription(
-            TFMessage, "/tf", lambda message: self._receive(message, time.monotonic()), moving
-        )
-        node.create_subscription(
-            TFMessage, "/tf_static", lambda message: self._receive(message, np.inf), static
-        )
+        node.create_subscription(TFMessage, "/tf", lambda message: self._receive(message, time.monotonic()), moving)
+        node.create_subscription(TFMessage, "/tf_static", lambda message: self._receive(message, np.inf), static)
 
     def to_base(self, frame: str, point: Array) -> Array:
-        base = str(self._node.settings.base_frame)
+        base = self._node.settings.base_frame
         up, down = self._ancestry(frame), self._ancestry(base)
         shared = next((name for name in up if name in down), None)
         if shared is None:
@@ -49,9 +45,7 @@ class Frames:
 
     def _ancestry(self, frame: str) -> list[str]:
         names, oldest = [frame], time.monotonic() - max(self._node.settings.pose_timeout, 2)
-        while (
-            (entry := self._parents.get(names[-1])) and entry[1] > oldest and len(names) <= len(self._parents)
-        ):
+        while (entry := self._parents.get(names[-1])) and entry[1] > oldest and len(names) <= len(self._parents):
             names.append(entry[0].header.frame_id.lstrip("/"))
         return names
 

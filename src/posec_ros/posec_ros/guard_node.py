@@ -12,15 +12,14 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from std_srvs.srv import Trigger
 
 from posec.calibration import Calibration
-from posec.motion import STILL, Step
-from posec.safety import SafetyFilter
+from posec.motion import Step
 from posec.supervision import LiftWatch, Supervisor
 from posec_msgs.msg import Command, GuardState, Heartbeat
 from posec_msgs.srv import Acquire
 from posec_ros.commander import Commander, topic_problem
 from posec_ros.joint_reader import JointReader
 from posec_ros.messages import follow_calibration
-from posec_ros.node import HEARTBEAT_PERIOD, SENSOR, PosecNode, run
+from posec_ros.node import IDLE_TIMEOUT, LINGER, SENSOR, TICK, PosecNode, Ticker, run
 
 _DISCOVERY_TIME = 1.0  # s for rival publishers to show
 _REQUEST_SLACK = 0.1  # s
@@ -36,7 +35,7 @@ class GuardNode(PosecNode):
         self._barred = ""
         self._peers: dict[str, tuple[float, str]] = {}
         self._watched: list[str] = []
-        self._born = self._awake = time.monotonic()
+        self._born = self._wanted = time.monotonic()
         self._due = self._checked = self._beat = 0.0
         self._jumps = 0
         self._supervisor: Supervisor | None = None
@@ -48,14 +47,14 @@ class GuardNode(PosecNode):
         self.create_service(Acquire, "guard/acquire", self._on_acquire)
         self.create_service(Trigger, "stop", self._on_stop)
         follow_calibration(self, self._on_calibration)
-        self.every(HEARTBEAT_PERIOD / 2, self._watch)
+        self._ticker = Ticker(self, self._watch)
         self.every(0.5, self._report)
 
     def stop(self, fault: str, code: str = "STOPPED") -> None:
         """End the lease and brake. Without a `fault`, this is the ordinary end of a move."""
         state = self.state
         if state.lease:
-            self.commander.stop()
+            self.commander.stop(after_freeze=self._ticker.held_up())
         state.lease, state.owner = 0, ""
         if fault:
             state.stops += 1
@@ -79,13 +78,10 @@ class GuardNode(PosecNode):
             # Random, so that a lease from before a restart of the guard is worthless.
             state.lease = response.lease = secrets.randbits(62) + 1
             state.owner, state.fault, state.code = request.node, "", ""
-            self._watched = [
-                name
-                for name, (heard, _) in self._peers.items()
-                if now - heard < self.settings.heartbeat_timeout
-            ]
+            self._watched = [name for name, (heard, _) in self._peers.items() if now - heard < IDLE_TIMEOUT]
+            self._peers |= {name: (now, self._peers[name][1]) for name in self._watched}
             self._supervisor = Supervisor(self.commander.filter, self.joints.angles)
-            self._due, self._jumps, self._awake = self.now() + 0.5, self.joints.jumps, now
+            self._due, self._jumps = self.now() + 0.5, self.joints.jumps
             self._publish_state()
         return response
 
@@ -97,27 +93,21 @@ class GuardNode(PosecNode):
         if request.release:
             return self.stop(request.fault)
         values, joints = np.frombuffer(request.values), self.joints
-        if (
-            values.shape != joints.angles.shape
-            or not np.isfinite(values).all()
-            or not 0 < request.duration <= 1
-        ):
+        if values.shape != joints.angles.shape or not np.isfinite(values).all() or not 0 < request.duration <= 1:
             return self.stop(f"{self.state.owner} asked for an impossible command")
         command = self.commander.filter(values, joints.angles, joints.velocities)
-        self.commander.braking = False
+        self.commander.braking, self.commander.holding = False, False
         self.commander.send(Step(command, self.robot.period))
         self._due = self.now() + request.duration + _REQUEST_SLACK
         if self._supervisor:
-            self._supervisor.command = command
+            self._supervisor.note(values, command)
 
     def _on_state(self) -> None:
         commander, joints = self.commander, self.joints
         if commander.adds_gravity and self._topic_problem and not self.state.moving:
             return
         if commander.adds_gravity and self._lift.rises(joints.arrived, joints.angles, commander.gravity):
-            self._barred = (
-                "the arm rose when we added gravity, so its driver adds that too. Set `gravity` to driver"
-            )
+            self._barred = "the arm rose when we added gravity, so its driver adds that too. Set `gravity` to driver"
             commander.adds_gravity = False
             commander.stop()
             self.stop(self._barred, "GRAVITY")
@@ -129,6 +119,10 @@ class GuardNode(PosecNode):
 
     def _on_heartbeat(self, message: Heartbeat) -> None:
         self._peers[message.node] = time.monotonic(), message.state
+        if message.wants_arm and not self.state.moving and time.monotonic() - self._born > _DISCOVERY_TIME:
+            self._wanted = time.monotonic()
+            self.joints.listen(True)
+            self._publish_state()
 
     def _on_stop(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self.stop("stop was called")
@@ -137,14 +131,14 @@ class GuardNode(PosecNode):
 
     def _on_calibration(self, calibration: Calibration | None, _: str) -> None:
         arm = calibration.arm(self.bundle) if calibration else self.robot.family.center
-        self.commander.filter = SafetyFilter(self.robot, self.robot.chain.of(arm))
+        self.commander.believe(arm)
 
     def _check_inputs(self) -> None:
         if not self.state.lease:
             return
         oldest = time.monotonic() - self.settings.heartbeat_timeout
         silent = [name for name in self._watched if self._peers[name][0] < oldest]
-        if self._awake < oldest:
+        if self._ticker.held_up():
             self.stop("the guard itself was held up")
         elif self.joints.jumps != self._jumps:
             self.stop("the clock jumped back")
@@ -157,29 +151,31 @@ class GuardNode(PosecNode):
 
     def _watch(self) -> None:
         self._check_inputs()
-        self._awake = now = time.monotonic()
+        now = time.monotonic()
+        self._wanted = now if self.state.moving or self.commander.adds_gravity else self._wanted
+        self.joints.listen(now - self._wanted < LINGER)
         self.commander.update(new_state=False)
-        if now - self._beat > 0.75 * HEARTBEAT_PERIOD and now - self._born > _DISCOVERY_TIME:
+        if now - self._beat > 1.5 * TICK and now - self._born > _DISCOVERY_TIME:
             self._publish_state()
 
     def _publish_state(self) -> None:
         self._beat, self.state.moving = time.monotonic(), bool(self.state.lease or self.commander.braking)
+        self.state.connected = not self.joints.problem() and self.commander.heard()
         self._states.publish(self.state)
+        self._ticker.pace(self.state.moving)
 
     def _report(self) -> None:
         state, self._topic_problem = self.state, topic_problem(self)
         if self._topic_problem and state.lease:
             self.stop(self._topic_problem)
-        trouble = self._barred or state.fault or self.joints.problem() or self._topic_problem
-        speed = np.nan_to_num(np.abs(self.joints.velocities).max())
+        trouble = self._barred or state.fault or self._topic_problem
+        if not (trouble or self.count_publishers(self.joints.topic)):
+            trouble = f"nothing publishes {self.joints.topic}"
         facts = {
-            name: text if time.monotonic() - heard < 1 else "silent"
-            for name, (heard, text) in self._peers.items()
+            name: text if time.monotonic() - heard < 1 else "silent" for name, (heard, text) in self._peers.items()
         }
-        facts |= {
-            "joint state rate": f"{1 / self.joints.sensed.interval:.0f} Hz",
-            "arm": "moving" if speed > STILL else "still",
-        }
+        if state.moving:
+            facts["joint state rate"] = f"{1 / self.joints.sensed.interval:.0f} Hz"
         status = DiagnosticStatus(
             level=DiagnosticStatus.ERROR if trouble else DiagnosticStatus.OK,
             name=self.get_fully_qualified_name(),
@@ -200,7 +196,7 @@ class GuardNode(PosecNode):
     def last_word(self) -> None:
         if self.state.lease:
             self.stop("the guard failed")
-        if self.commander.braking:
+        if self.commander.braking or (self.commander.adds_gravity and self.joints.count and not self._topic_problem):
             self.commander.let_go()
         self._publish_state()
         self.commander.flush()

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from sensor_msgs.msg import JointState
@@ -13,8 +14,8 @@ _JUMP = 0.25  # s
 _DIFFERENCE_TIME = 0.008  # s
 
 
-def seconds(stamp: object) -> float:
-    return stamp.sec + stamp.nanosec * 1e-9  # type: ignore[attr-defined]
+def seconds(stamp: Any) -> float:
+    return stamp.sec + stamp.nanosec * 1e-9
 
 
 class JointReader:
@@ -25,7 +26,7 @@ class JointReader:
 
     def __init__(self, node: PosecNode, on_state: Callable[[], object]) -> None:
         self._node, self._on_state, robot = node, on_state, node.robot
-        self.names = node.settings.joint_names or []
+        self.names = node.settings.joint_names
         self.sensed = Sensed(np.full(robot.layout.size, np.nan))
         self.angles = self.sensed.observation[robot.layout.angles]
         self.velocities = self.sensed.observation[robot.layout.velocities]
@@ -37,9 +38,18 @@ class JointReader:
         self._earlier = (-np.inf, np.zeros(len(self.names)))
         self._wraps = [i for i, link in enumerate(robot.links[:-1]) if link.range is None and not link.slides]
         self._flaw = ""
-        self.topic = node.create_subscription(
-            JointState, node.settings.joint_states_topic, self._receive, SENSOR
-        ).topic_name
+        self.topic = node.resolve_topic_name(node.settings.joint_states_topic)
+        self._subscription = None
+        self.listen(True)
+
+    def listen(self, on: bool) -> None:
+        if on and not self._subscription:
+            self._subscription = self._node.create_subscription(
+                JointState, self._node.settings.joint_states_topic, self._receive, SENSOR
+            )
+        elif self._subscription and not on:
+            self._node.destroy_subscription(self._subscription)
+            self._subscription, self._heard[:] = None, False
 
     def problem(self) -> str | None:
         """Why the joint state cannot be used now, if it cannot."""

@@ -11,17 +11,21 @@ from posec.motion import Step
 from posec_msgs.msg import Command, GuardState, Heartbeat
 from posec_msgs.srv import Acquire
 from posec_ros.joint_reader import JointReader
-from posec_ros.node import HEARTBEAT_PERIOD, SENSOR, PosecNode
+from posec_ros.node import IDLE_TIMEOUT, LINGER, SENSOR, TICK, PosecNode, Ticker
 from posec_ros.pose_reader import PoseReader
 
-_PATIENCE = 3.0  # s for inputs to show up, once the operator has asked
+_PATIENCE = 2.0  # s for inputs to show up, once the operator has asked
+_DISCOVERY_TIME = 8.0  # s after starting, since DDS repeats a missed announcement only every 3 s
 
 
 @dataclass
 class Move:
+    """`began` and `ended` resolve to None, or to the error that prevented or ended the move."""
+
     steps: Iterator[Step]
     stops: int | None
-    asked: float = field(default_factory=time.monotonic)
+    deadline: float
+    began: Future = field(default_factory=Future)
     ended: Future = field(default_factory=Future)
     requested: bool = False
     lease: int = 0
@@ -40,15 +44,19 @@ class Mover(PosecNode):
         self.sensed = self.joints.sensed
         self.poses = PoseReader(self, self.sensed, self.points(), self.on_pose)
         self._jumps, self._born = 0, time.monotonic()
+        self._beat = self._needed_joints = self._needed_poses = 0.0
         self._requests = self.create_publisher(Command, "requested_command", 10)
         self._heartbeats = self.create_publisher(Heartbeat, "heartbeat", SENSOR)
         self._acquire = self.create_client(Acquire, "guard/acquire")
         self.create_subscription(GuardState, "guard/state", self._on_guard, SENSOR)
-        self.every(HEARTBEAT_PERIOD, self.on_beat)
+        self.ticker = Ticker(self, self.on_tick)
 
     def points(self) -> list[str]:
         """The poses that this node reads."""
         return ["hand"]
+
+    def needs_joints(self) -> bool:
+        return self.move is not None
 
     def check_scene(self) -> None:
         """Raise PosecError if the measurements rule out a move."""
@@ -59,10 +67,11 @@ class Mover(PosecNode):
     def after_step(self) -> None:
         """Work that can wait until the request has gone out."""
 
-    def begin(self, steps: Iterator[Step]) -> Future:
-        """The future resolves to None, or to the error that prevented or ended the move."""
-        self.move = Move(steps, None if self.guard_lost() else self.guard.stops)
-        return self.move.ended
+    def begin(self, steps: Iterator[Step]) -> Move:
+        deadline = max(time.monotonic() + _PATIENCE, self._born + _DISCOVERY_TIME)
+        self.move = Move(steps, None if self.guard_lost() else self.guard.stops, deadline)
+        self.ticker.pace(True)
+        return self.move
 
     def end(self, error: PosecError | None = None) -> None:
         move, self.move = self.move, None
@@ -70,45 +79,45 @@ class Mover(PosecNode):
             return
         if move.lease:
             self._requests.publish(Command(lease=move.lease, release=True, fault=str(error or "")))
+        else:
+            move.began.set_result(error)
         move.ended.set_result(error)
 
     def guard_lost(self) -> bool:
-        return time.monotonic() - self.guard_heard > self.settings.heartbeat_timeout
+        return time.monotonic() - self.guard_heard > (
+            self.settings.heartbeat_timeout if self.guard.moving else IDLE_TIMEOUT
+        )
 
     def on_state(self) -> None:
         move, now = self.move, self.sensed.time
         # A little early, so that jitter cannot make a step wait for the state after the one that is meant.
-        if (
-            move is None
-            or not move.lease
-            or (move.due is not None and now < move.due - self.sensed.interval / 2)
-        ):
+        if move is None or not move.lease or (move.due is not None and now < move.due - self.sensed.interval / 2):
             return
         try:
             self._check()
-            step = next(move.steps, None)
-        except PosecError as error:
-            return self.end(error)
-        if step is None:
-            return self.end()
-        self._requests.publish(
-            Command(lease=move.lease, values=step.command.tolist(), duration=step.duration)
-        )
-        late = move.due is None or now > move.due + step.duration / 2
-        move.due = (now if late else move.due or now) + step.duration
-        try:
+            if (step := next(move.steps, None)) is None:
+                return self.end()
+            self._requests.publish(Command(lease=move.lease, values=step.command.tolist(), duration=step.duration))
+            on_time = move.due is not None and now < move.due + step.duration / 2
+            move.due = (move.due if move.due and on_time else now) + step.duration
             self.after_step()
         except PosecError as error:
             self.end(error)
 
-    def on_beat(self) -> None:
-        self._heartbeats.publish(Heartbeat(node=self.get_name(), state=self.activity))
-        if (move := self.move) is None:
-            return
+    def on_tick(self) -> None:
+        now, move = time.monotonic(), self.move
+        if now - self._beat > 1.5 * TICK:
+            self._beat = now
+            self._heartbeats.publish(Heartbeat(node=self.get_name(), state=self.activity, wants_arm=move is not None))
+        self._needed_joints = now if self.needs_joints() else self._needed_joints
+        self._needed_poses = now if move else self._needed_poses
+        self.joints.listen(now - self._needed_joints < LINGER)
+        self.poses.listen(now - self._needed_poses < LINGER)
+        self.ticker.pace(self.needs_joints() or (self.guard.moving and not self.guard_lost()))
         try:
-            if move.lease:
+            if move and move.lease:
                 self._check()
-            else:
+            elif move:
                 self._ask(move)
         except PosecError as error:
             self.end(error)
@@ -119,36 +128,34 @@ class Mover(PosecNode):
         self.end(CalibrationError("STOPPED", f"{self.get_name()} is shutting down"))
         return not moving
 
-    def settled(self) -> bool:
-        """Whether the node has run for long enough to have discovered its inputs."""
-        return time.monotonic() - self._born > _PATIENCE
-
-    def problem(self) -> str | None:
-        lost = "guard_node is not running, or is frozen" if self.guard_lost() else None
-        return self.joints.problem() or self.poses.problem(self.poses.positions) or lost
-
     def _check(self) -> None:
-        if self.joints.jumps != self._jumps:
+        if self.move and self.move.lease and self.joints.jumps != self._jumps:
             raise CalibrationError("STOPPED", "the clock jumped back")
-        if problem := self.problem():
-            raise CalibrationError("STOPPED" if self.guard_lost() else "NO_DATA", problem)
+        if problem := self.joints.problem() or self.poses.problem(self.poses.positions):
+            raise CalibrationError("NO_DATA", problem)
+        if self.guard_lost():
+            raise CalibrationError("STOPPED", "guard_node is not running, or is frozen")
 
     def _ask(self, move: Move) -> None:
-        problem = self.problem()
-        if problem or move.requested or self.guard.moving or not self._acquire.service_is_ready():
-            if time.monotonic() - move.asked > _PATIENCE:
-                raise CalibrationError(
-                    "NO_DATA" if problem else "REFUSED", problem or "the guard does not give up the arm"
-                )
-            if self.guard.lease and not move.requested and not self.guard_lost():
-                raise CalibrationError("REFUSED", f"{self.guard.owner} is moving the arm")
+        """Ask the guard for the arm, once all is ready or the wait is over."""
+        patient = time.monotonic() < move.deadline
+        if move.requested or not self._acquire.service_is_ready():
+            if time.monotonic() > move.deadline + 1:
+                self._check()
+                raise CalibrationError("REFUSED", "guard_node does not answer")
+            return
+        try:
+            self._check()
+        except PosecError:
+            if patient:
+                return
+            raise
+        if patient and not self.guard.lease and (self.guard.moving or not self.guard.connected):
             return
         self.check_scene()
         move.requested = True
         request = Acquire.Request(node=self.get_name(), bundle_id=self.bundle.id, stops=move.stops or 0)
-        self._acquire.call_async(request).add_done_callback(
-            lambda reply: self._on_lease(move, reply.result())
-        )
+        self._acquire.call_async(request).add_done_callback(lambda reply: self._on_lease(move, reply.result()))
 
     def _on_lease(self, move: Move, reply: Acquire.Response) -> None:
         if move is not self.move:
@@ -157,9 +164,12 @@ class Mover(PosecNode):
             self.end(CalibrationError("REFUSED", reply.message))
         else:
             move.lease, self._jumps = reply.lease, self.joints.jumps
+            move.began.set_result(None)
 
     def _on_guard(self, state: GuardState) -> None:
         self.guard, self.guard_heard = state, time.monotonic()
+        if state.moving:
+            self.ticker.pace(True)
         if (move := self.move) is None:
             return
         if move.stops is None:

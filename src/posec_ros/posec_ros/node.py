@@ -24,7 +24,10 @@ from posec_ros.settings import Settings
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # A best-effort subscription hears reliable publishers too.
 SENSOR = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
-HEARTBEAT_PERIOD = 0.02
+# While the arm moves, nodes look at their inputs every TICK and send a heartbeat every second one.
+TICK, IDLE_TICK, IDLE_TIMEOUT = 0.01, 0.1, 0.5  # s
+# An idle node does not subscribe to the sensors, which at 1 kHz would cost it a fifth of a core.
+LINGER = 1.0  # s of listening after a move, since another often follows
 _ROS_OWN = ("qos_overrides.", "start_type_description_service")
 _LONGEST_EXIT = 3.0  # s
 
@@ -41,13 +44,9 @@ class PosecNode(Node):
         settings = Settings.parse(given, "parameters")
         self.bundle = posec.load(settings.bundle)
         self.robot, self.settings = self.bundle.robot, settings.resolved(self.bundle.robot)
-        for key, value in self.settings.model_dump(
-            mode="json", exclude={*given, "arm"}, exclude_none=True
-        ).items():
+        for key, value in self.settings.model_dump(mode="json", exclude={*given, "arm"}, exclude_none=True).items():
             self.declare_parameter(key, value)
-        refusal = SetParametersResult(
-            successful=False, reason="POSEC reads its parameters once. Restart to change one"
-        )
+        refusal = SetParametersResult(successful=False, reason="POSEC reads its parameters once. Restart to change one")
         self.add_on_set_parameters_callback(lambda _: refusal)
         self.exit_status: int | None = None
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)
@@ -60,12 +59,43 @@ class PosecNode(Node):
         """A timer on the steady clock, which goes on when simulated time stops."""
         return self.create_timer(seconds, callback, clock=self._steady)
 
+    def serve_later(self, kind: Any, name: str, callback: Callable[[], Future]) -> None:
+        """A service that answers when the future resolves, since this executor cannot await a service callback."""
+        service = self.create_service(kind, name, lambda *_: callback())
+        send = service.send_response
+        service.send_response = lambda reply, header: reply.add_done_callback(lambda _: send(reply.result(), header))
+
     def wind_down(self) -> bool:
         """Called again and again before the exit, while callbacks still run, until it returns True."""
         return True
 
     def last_word(self) -> None:
         """Called once, last of all, even after a crash."""
+
+
+class Ticker:
+    """Calls `callback` quickly while `quick` is set, and slowly otherwise, so that an idle node costs little."""
+
+    def __init__(self, node: PosecNode, callback: Callable[[], object]) -> None:
+        self._callback, self._timeout, self._last = callback, node.settings.heartbeat_timeout, 0.0
+        self._quick = node.every(TICK, self._tick)
+        self._quick.cancel()
+        node.every(IDLE_TICK, self._tick)
+
+    def pace(self, quick: bool) -> None:
+        if not quick:
+            self._quick.cancel()
+        elif self._quick.is_canceled():
+            self._quick.reset()
+            self._last = time.monotonic()
+
+    def held_up(self) -> bool:
+        """Whether this process has just been frozen, so that all it knows is old."""
+        return not self._quick.is_canceled() and time.monotonic() - self._last > self._timeout
+
+    def _tick(self) -> None:
+        self._callback()
+        self._last = time.monotonic()
 
 
 def run(make: Callable[[], PosecNode]) -> None:
@@ -90,7 +120,9 @@ def run(make: Callable[[], PosecNode]) -> None:
 
     node.every(0.04, poll)
     executor.add_node(node)
-    # A full collection would pause the node for longer than a heartbeat may be late.
+    # rclpy's first log call searches every module, which takes longer than a heartbeat may be late.
+    node.get_logger().debug("started")
+    # A full collection would take as long.
     gc.freeze()
     try:
         while not finished.done():

@@ -15,7 +15,7 @@ from posec.plausibility import check_arm, check_joints, check_task
 from posec.policy import Policy
 from posec.schema import Array
 from posec_msgs.msg import EpisodeResult
-from posec_ros.commander import Commander, topic_problem
+from posec_ros.commander import Commander
 from posec_ros.messages import follow_calibration
 from posec_ros.mover import Mover
 from posec_ros.node import run
@@ -34,15 +34,10 @@ class PolicyNode(Mover):
         self._results = self.create_publisher(EpisodeResult, "episode_result", 10)
         self._reset_scene = self.create_client(Trigger, "sim/reset_scene")
         follow_calibration(self, self._on_calibration)
-        self.create_service(Trigger, "start", self._on_start)
-        self.every(SERVO_PERIOD, self._stand_in)
+        self.serve_later(Trigger, "start", self._on_start)
 
     def points(self) -> list[str]:
-        return [
-            point
-            for point in self.robot.layout.points
-            if point != "hand" or self.settings.tracker == "always"
-        ]
+        return [point for point in self.robot.layout.points if point != "hand" or self.settings.tracker == "always"]
 
     def check_scene(self) -> None:
         if self.settings.tracker == "always":
@@ -71,40 +66,43 @@ class PolicyNode(Mover):
             self._backup.let_go()
         self._backup.flush()
 
-    def _stand_in(self) -> None:
-        """Send the safe command if the guard falls silent while the arm moves."""
-        if self.guard.moving and self.guard_lost():
-            self.guard.moving = False
+    def on_tick(self) -> None:
+        if self.ticker.held_up():
+            self.guard_heard = time.monotonic()
+        elif self.guard.moving and self.guard_lost():
             self._backup.stop()
             self.get_logger().error("guard_node is dead or frozen: sending the safe command")
+            self.end(CalibrationError("STOPPED", "guard_node is dead or frozen"))
+            self.guard.moving, self.guard_heard = False, -np.inf
         elif self._backup.braking:
             self._backup.update(new_state=False)
+        super().on_tick()
+
+    def needs_joints(self) -> bool:
+        return super().needs_joints() or self.guard.moving or self._backup.braking
 
     def _on_calibration(self, calibration: Calibration | None, why_not: str) -> None:
-        self._policy, self._why_not = (
-            calibration and Policy(self.bundle, calibration, self.settings.speed),
-            why_not,
-        )
+        self._policy = Policy(self.bundle, calibration, self.settings.speed) if calibration else None
+        self._why_not = why_not
+        if calibration:
+            self._backup.believe(calibration.arm(self.bundle))
         self.end(PosecError(why_not or "a new calibration arrived"))
         self.activity = "ready" if calibration else "not calibrated"
 
-    def _on_start(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        """What only shows later, such as a refusal by the guard, ends up in `episode_result`."""
-        try:
-            if self._policy is None:
-                raise PosecError(self._why_not)
-            if self.move or (self.guard.lease and not self.guard_lost()):
-                raise PosecError(f"{self.guard.owner or self.get_name()} is moving the arm")
-            if self.settled():
-                if problem := self.problem() or topic_problem(self):
-                    raise PosecError(problem)
-                self.check_scene()
-        except PosecError as error:
-            response.message = str(error)
+    def _on_start(self) -> Future:
+        """The reply comes once the arm is ours, or with the reason why it is not."""
+        reply = Future()
+
+        def answer(error: object) -> None:
+            reply.set_result(Trigger.Response(success=not error, message=str(error or "started")))
+
+        if self._policy is None or self.move:
+            answer("an episode is under way" if self.move else self._why_not)
         else:
-            self.begin(self._episode(self._policy)).add_done_callback(self._on_end)
-            response.success, response.message = True, "started"
-        return response
+            move = self.begin(self._episode(self._policy))
+            move.began.add_done_callback(lambda began: answer(began.result()))
+            move.ended.add_done_callback(lambda ended: self._on_end(ended.result()) if move.lease else None)
+        return reply
 
     def _episode(self, policy: Policy) -> Iterator[Step]:
         robot, sensed, speed, calibration = self.robot, self.sensed, self.settings.speed, policy.calibration
@@ -134,8 +132,8 @@ class PolicyNode(Mover):
             duration=SERVO_PERIOD
         )
 
-    def _on_end(self, ended: Future) -> None:
-        error, observation = ended.result(), self.sensed.observation.copy()
+    def _on_end(self, error: PosecError | None) -> None:
+        observation = self.sensed.observation.copy()
         if self._policy and self.settings.tracker != "always":
             kinematics = self._policy.controller.kinematics
             observation[self.robot.layout.hand] = kinematics.to_tracker(kinematics.hand(self.joints.angles))

@@ -34,6 +34,8 @@ class PoseReader:
         self.sources: dict[str, str] = {}
         self._flaws: dict[str, str] = {}
         self._on_tf: dict[str, str] = {}
+        self._topics: dict[str, str] = {}
+        self._subscriptions: list[Any] = []
         # TF can be busy, so it is only listened to once a pose needs it.
         self._frames: Frames | None = None
         for point in self.positions:
@@ -45,17 +47,25 @@ class PoseReader:
                 )
             elif frame := getattr(settings, f"{point}_frame"):
                 self._on_tf[frame], self.sources[point] = point, f"frame {frame!r} on /tf"
-                self._listen()
+                self._tf()
             else:
-                topic = getattr(settings, f"{point}_topic")
-                self.sources[point] = node.create_subscription(
-                    PoseStamped, topic, partial(self._receive, point), SENSOR
-                ).topic_name
+                self._topics[point] = getattr(settings, f"{point}_topic")
+                self.sources[point] = node.resolve_topic_name(self._topics[point])
+        self.listen(True)
+
+    def listen(self, on: bool) -> None:
+        if on and not self._subscriptions:
+            self._subscriptions = [
+                self._node.create_subscription(PoseStamped, topic, partial(self._receive, point), SENSOR)
+                for point, topic in self._topics.items()
+            ]
+        while self._subscriptions and not on:
+            self._node.destroy_subscription(self._subscriptions.pop())
 
     def problem(self, points: Iterable[str]) -> str | None:
         """Why one of `points` cannot be used now, if one cannot."""
         for frame, point in self._on_tf.items():
-            if self._listen().is_static(frame):
+            if self._tf().is_static(frame):
                 self._place(point, frame, (0, 0, 0), 0)
         for point in points:
             if time.monotonic() - self.arrived[point] > self._node.settings.pose_timeout:
@@ -63,15 +73,13 @@ class PoseReader:
                 return f"{self.sources[point]} {self._flaws.get(point, silent)}"
         return None
 
-    def _listen(self) -> Frames:
+    def _tf(self) -> Frames:
         self._frames = self._frames or Frames(self._node, self._receive_frame)
         return self._frames
 
     def _receive(self, point: str, message: PoseStamped) -> None:
         p = message.pose.position
-        self._place(
-            point, message.header.frame_id.lstrip("/"), (p.x, p.y, p.z), seconds(message.header.stamp)
-        )
+        self._place(point, message.header.frame_id.lstrip("/"), (p.x, p.y, p.z), seconds(message.header.stamp))
 
     def _receive_frame(self, frame: str, header: Any) -> None:
         if frame in self._on_tf:
@@ -80,13 +88,11 @@ class PoseReader:
     def _place(self, point: str, frame: str, position: Any, stamp: float) -> None:
         try:
             if frame not in ("", self._node.settings.base_frame):
-                position = self._listen().to_base(frame, np.array(position))
+                position = self._tf().to_base(frame, np.array(position))
             distance = math.hypot(*position)
             if not distance < _FARTHEST:
                 raise PosecError(
-                    f"it is {distance:.0f} m away. Is it in millimetres?"
-                    if distance > 0
-                    else "it is not finite"
+                    f"it is {distance:.0f} m away. Is it in millimetres?" if distance > 0 else "it is not finite"
                 )
         except PosecError as error:
             self._flaws[point] = f"cannot be used: {error}"

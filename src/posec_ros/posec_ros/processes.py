@@ -55,9 +55,7 @@ def run_plan(plan: Plan) -> int:
                 running[name] = start(package, name, plan, Path(folder))
             while not signals and all(process.poll() is None for process in running.values()):
                 time.sleep(0.05)
-            ended = {
-                name: process.returncode for name, process in running.items() if process.poll() is not None
-            }
+            ended = {name: process.returncode for name, process in running.items() if process.poll() is not None}
         finally:
             # The simulator goes last, so that the guard can bring its arm to rest.
             finish([process for name, process in running.items() if name != "sim_node"])

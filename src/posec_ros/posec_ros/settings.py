@@ -20,11 +20,11 @@ class Settings(Record):
     gravity: Literal["driver", "posec"] = "driver"
     tracker: Literal["always", "calibration"] = "always"
 
-    joint_names: list[str] | None = None
-    controller_joints: list[str] | None = None
-    base_frame: str | None = None
-    joint_states_topic: str | None = None
-    command_topic: str | None = None
+    joint_names: list[str] = Field(default_factory=list)
+    controller_joints: list[str] = Field(default_factory=list)
+    base_frame: str = ""
+    joint_states_topic: str = ""
+    command_topic: str = ""
     hand_topic: str = "end_effector_pose"
     object_topic: str = "object_pose"
     goal_topic: str = "goal_pose"

@@ -42,9 +42,7 @@ class ViewNode(PosecNode):
         self._markers = self.create_publisher(MarkerArray, "posec/markers", 1)
         self._tf = self.create_publisher(TFMessage, "/tf", 10)
         self.create_subscription(Heartbeat, "heartbeat", self._on_heartbeat, SENSOR)
-        self.create_subscription(
-            GuardState, "guard/state", lambda state: setattr(self, "_guard", state), SENSOR
-        )
+        self.create_subscription(GuardState, "guard/state", lambda state: setattr(self, "_guard", state), SENSOR)
         self._on_calibration(None, "")
         follow_calibration(self, self._on_calibration)
         self.every(0.05, self._draw)
@@ -68,54 +66,34 @@ class ViewNode(PosecNode):
         stamp, kinematics, task = self.get_clock().now().to_msg(), self._kinematics, self.robot.config.task
         base = self._links[0]
         edges = [_edge(Header(stamp=stamp, frame_id=self.settings.base_frame), base, np.eye(4))]
-        markers = [
-            self._words(),
-            self._bars(),
-            self._marker("probe trail", Marker.LINE_STRIP, _GREEN, (0.004, 0, 0)),
-        ]
+        markers = [self._words(), self._bars(), self._marker("probe trail", Marker.LINE_STRIP, _GREEN, (0.004, 0, 0))]
         if len(self._trail) > 1:
-            markers[-1].points = [
-                _point(each) for each in kinematics.from_tracker(np.array(self._trail)[::3])
-            ]
+            markers[-1].points = [_point(each) for each in kinematics.from_tracker(np.array(self._trail)[::3])]
         if self._joints.count:
             frames = kinematics.frames(self._joints.angles)
             edges += [
-                _edge(Header(stamp=stamp, frame_id=base), *pair)
-                for pair in zip(self._links[1:], frames, strict=True)
+                _edge(Header(stamp=stamp, frame_id=base), *pair) for pair in zip(self._links[1:], frames, strict=True)
             ]
             markers.append(
-                self._marker(
-                    "predicted hand", Marker.SPHERE, _BLUE, (0.045,) * 3, frames[-1][:3, 3], alpha=0.5
-                )
+                self._marker("predicted hand", Marker.SPHERE, _BLUE, (0.045,) * 3, frames[-1][:3, 3], alpha=0.5)
             )
-        looks = {
-            "hand": (Marker.SPHERE, _GREEN, (0.03,) * 3),
-            "goal": (Marker.SPHERE, _RED, (2 * task.radius,) * 3),
-        }
+        looks = {"hand": (Marker.SPHERE, _GREEN, (0.03,) * 3), "goal": (Marker.SPHERE, _RED, (2 * task.radius,) * 3)}
         if task.object:
             looks["goal"] = Marker.CYLINDER, _RED, (2 * task.radius + task.object.radius,) * 2 + (0.002,)
             looks["object"] = Marker.CYLINDER, _YELLOW, (2 * task.object.radius,) * 2 + (task.object.height,)
         for point, position in self._poses.positions.items():
             if not self._poses.problem([point]):
-                markers.append(
-                    self._marker(f"measured {point}", *looks[point], kinematics.from_tracker(position))
-                )
+                markers.append(self._marker(f"measured {point}", *looks[point], kinematics.from_tracker(position)))
         self._tf.publish(TFMessage(transforms=edges))
         listed = (Marker.LINE_STRIP, Marker.LINE_LIST)
         self._markers.publish(MarkerArray(markers=[m for m in markers if m.points or m.type not in listed]))
 
     def _words(self) -> Marker:
         marker = self._marker(
-            "state",
-            Marker.TEXT_VIEW_FACING,
-            _RED if self._guard.fault else _WHITE,
-            (0.015, 0, 0.05),
-            self._above(0.75),
+            "state", Marker.TEXT_VIEW_FACING, _RED if self._guard.fault else _WHITE, (0.015, 0, 0.05), self._above(0.75)
         )
         lines = [f"{node.removesuffix('_node')}: {state}" for node, state in sorted(self._states.items())]
-        marker.text = "\n".join(
-            [*lines, f"stopped: {self._guard.fault}" if self._guard.fault else "guard: ok"]
-        )
+        marker.text = "\n".join([*lines, f"stopped: {self._guard.fault}" if self._guard.fault else "guard: ok"])
         return marker
 
     def _bars(self) -> Marker:
@@ -149,10 +127,7 @@ def _point(values: Any, kind: type = Point) -> Any:
 def _edge(header: Header, child: str, pose: Array) -> TransformStamped:
     edge = TransformStamped(header=header, child_frame_id=child)
     x, y, z, w = quaternion(pose[:3, :3]).tolist()
-    edge.transform.translation, edge.transform.rotation = (
-        _point(pose[:3, 3], Vector3),
-        Quaternion(x=x, y=y, z=z, w=w),
-    )
+    edge.transform.translation, edge.transform.rotation = (_point(pose[:3, 3], Vector3), Quaternion(x=x, y=y, z=z, w=w))
     return edge
 
 

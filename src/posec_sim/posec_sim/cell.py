@@ -119,7 +119,8 @@ def _inertias(robot: Robot, xml: str) -> dict[str, list[float]]:
     scene = Scene(robot, xml, task, robot.config.control.timestep, compensated=True)
     middle = scene.model(family.center, rng)
     smallest = scene.model(family.from_unit(np.where(family.of_kind("gain"), 1.0, -1.0)), rng)
-    poses = rng.uniform(*robot.ranges.clip(-np.pi, np.pi), (100, n))
+    low, high = robot.ranges.clip(-np.pi, np.pi)
+    poses = rng.uniform(low, high, (100, n))
     ease = np.max([np.linalg.inv(mass_matrix(smallest, pose)).diagonal() for pose in poses], axis=0)
     gain = smallest.actuator_gainprm[:, 0] if robot.effort else 1
     return {

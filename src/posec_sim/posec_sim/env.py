@@ -71,20 +71,12 @@ class ArmVectorEnv(VectorEnv):
         """A step that never starts a new episode."""
         episodes, actions = self.episodes, np.asarray(actions, float)
         if actions.shape != self.action_space.shape or not np.isfinite(actions).all():
-            raise PosecError(
-                f"an action is {len(episodes.robot.joints)} finite numbers for each arm, not {actions}"
-            )
+            raise PosecError(f"an action is {len(episodes.robot.joints)} finite numbers for each arm, not {actions}")
         observation = episodes.step(actions).copy()
         self._steps += 1
         truncated = np.full(self.num_envs, self._steps >= episodes.length)
         info = {"is_success": episodes.success(), "_is_success": np.ones(self.num_envs, bool)}
-        return (
-            observation,
-            episodes.world.task.reward(episodes.state()),
-            np.zeros_like(truncated),
-            truncated,
-            info,
-        )
+        return (observation, episodes.world.task.reward(episodes.state()), np.zeros_like(truncated), truncated, info)
 
 
 class ArmEnv(gymnasium.Env):

@@ -16,11 +16,12 @@ FULL_EFFORT = 2  # what a full torque counts as in rewards, as in the paper's Pu
 
 
 class Outcome(NamedTuple):
-    """One episode for each arm. An episode in which the guard or the robot stops the arm is a failure."""
+    """One episode for each arm. It fails if it is `stopped`: by the guard or, where `faulted`, by the robot itself."""
 
     success: np.ndarray
     returns: Array
     stopped: np.ndarray
+    faulted: np.ndarray
 
 
 class Episodes:
@@ -38,7 +39,7 @@ class Episodes:
 
     def reset(self, angles: Array | None = None) -> Array:
         self.world.reset(angles)
-        self.stopped = np.zeros(self.world.count, bool)
+        self.stopped, self.faulted = np.zeros((2, self.world.count), bool)
         self.command = np.zeros((self.world.count, len(self.robot.joints)))
         self.observation = self.world.observe(self.tracker)
         return self.observation
@@ -52,10 +53,10 @@ class Episodes:
         world.command(self.command, 0 if robot.effort else robot.period)
         world.advance(self._substeps)
         self.observation = world.observe(self.tracker)
-        excess = self.filter.excess(
-            self.observation[:, layout.angles], self.observation[:, layout.velocities]
-        )
-        self.breached = world.reflex().any(-1) | (excess > 1).any(-1)
+        excess = self.filter.excess(self.observation[:, layout.angles], self.observation[:, layout.velocities])
+        reflex = world.reflex().any(-1)
+        self.breached: Array = np.logical_or(reflex, (excess > 1).any(-1))
+        self.faulted |= reflex
         self.stopped |= self.breached
         return self.observation
 
@@ -80,12 +81,11 @@ class Episodes:
             returns += self.world.task.reward(self.state())
             if watch:
                 watch()
-        return Outcome(self.success(), returns, self.stopped)
+        return Outcome(self.success(), returns, self.stopped, self.faulted)
 
 
 def near_start(robot: Robot, rng: np.random.Generator, count: int) -> Array:
     """Poses (count, n) at which arms come to rest when they are driven home."""
     return np.clip(
-        robot.start + rng.uniform(-HOME, HOME, (count, len(robot.joints))) * rng.random((count, 1)),
-        *robot.ranges,
+        robot.start + rng.uniform(-HOME, HOME, (count, len(robot.joints))) * rng.random((count, 1)), *robot.ranges
     )

@@ -38,9 +38,7 @@ def run_probes(
 
 
 def mixture_controller(bundle: Bundle, arms: Array, weights: Array | None = None) -> Controller:
-    return Controller(
-        bundle.robot, arms, Mixture(bundle, weigh(bundle, arms) if weights is None else weights)
-    )
+    return Controller(bundle.robot, arms, Mixture(bundle, weigh(bundle, arms) if weights is None else weights))
 
 
 @dataclass
@@ -66,23 +64,17 @@ class Trial:
             arms = arms[: np.searchsorted(np.cumsum(family.reachable(arms)), count) + 1]
         return cls(cell, arms, seed)
 
-    def calibrate(
-        self, bundle: Bundle, watch: Callable[[], object] | None = None
-    ) -> tuple[Estimate, np.ndarray]:
+    def calibrate(self, bundle: Bundle, watch: Callable[[], object] | None = None) -> tuple[Estimate, np.ndarray]:
         """The estimates, and which arms were refused."""
         episodes = self.episodes
         episodes.world.seed(self._stream(2))
         episodes.tracker = True
         episodes.believe(bundle.robot.family.center)
         found = estimate(bundle, run_probes(episodes, np.array(bundle.manifest.probes), watch))
-        return found, misfit(bundle, found) | outside(found).any(-1) | episodes.stopped
+        return found, misfit(bundle, found) | outside(bundle, found).any(-1) | episodes.stopped
 
     def run(
-        self,
-        policy: Callable[[Array], Array],
-        believed: Array,
-        count: int,
-        watch: Callable[[], object] | None = None,
+        self, policy: Callable[[Array], Array], believed: Array, count: int, watch: Callable[[], object] | None = None
     ) -> Outcome:
         """`count` episodes on each arm, with no tracker on the hand. Each result is (count, arms)."""
         episodes = self.episodes
@@ -119,6 +111,7 @@ class Trial:
             "reachable_arms": int(self.reachable.sum()),
             "episodes": outcome.success[:, self.reachable].size,
             "stopped_episodes": int(outcome.stopped.sum()),
+            "robot_faults": int(outcome.faulted.sum()),
         }
 
     def mean(self, values: np.ndarray) -> tuple[float | None, list[float] | None]:

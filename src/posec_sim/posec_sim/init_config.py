@@ -36,21 +36,15 @@ def init_config(
         raise PosecError(f"--hand: {unknown('link', hand, names)}")
     joints = [source.joint(j).name for j in joints_to(source, source.body(hand).id)]
     if not 1 <= len(joints) <= MAX_JOINTS:
-        raise PosecError(
-            f"{model_path} has {len(joints)} moving joints up to {hand}. POSEC takes 1 to {MAX_JOINTS}"
-        )
+        raise PosecError(f"{model_path} has {len(joints)} moving joints up to {hand}. POSEC takes 1 to {MAX_JOINTS}")
     arm = mujoco.MjModel.from_xml_string(plain_arm(spec, joints, hand))
     links = read_links(arm, (0, 0, 0))
     stops = np.array([link.range or (-np.pi, np.pi) for link in links[:-1]]).T
     limits = stops + np.minimum(0.12, 0.05 * np.ptp(stops, axis=0)) * [[1], [-1]]
-    tool_axis = _tool_axis(
-        np.array(links[-1].position), np.array(links[-1].rotation), np.array(links[-2].axis)
-    )
+    tool_axis = _tool_axis(np.array(links[-1].position), np.array(links[-1].rotation), np.array(links[-2].axis))
 
     def placer(tool: float) -> Placer:
-        return Placer(
-            Chain(read_links(arm, tool * tool_axis), [], (0, 0, 1)).of(np.zeros(0)), limits, tool_axis
-        )
+        return Placer(Chain(read_links(arm, tool * tool_axis), [], (0, 0, 1)).of(np.zeros(0)), limits, tool_axis)
 
     size = placer(0).size
     tool = np.array([0.06, 0.2]) * size
@@ -61,7 +55,8 @@ def init_config(
     around[2, 0] = values["table"] + 0.45 * _PUCK * tooled.size
     spans = {joint: np.linalg.norm(link.position) for joint, link in zip(joints[1:], links[1:], strict=False)}
     lengths = [
-        f"  {_yaml(joint + '_length')}: {{kind: length, joint: {_yaml(joint)}, range: {_yaml(spans[joint] * np.array([0.97, 1.03]))}}}\n"
+        f"  {_yaml(joint + '_length')}: {{kind: length, joint: {_yaml(joint)}, "
+        f"range: {_yaml(spans[joint] * np.array([0.97, 1.03]))}}}\n"
         for joint in sorted(spans, key=lambda joint: -spans[joint])[:2]
         if spans[joint] > 0.1 * size
     ]
@@ -144,9 +139,7 @@ def _push(placer: Placer) -> dict[str, Any]:
         start, downward = placer.start(distance, 0.22)
         hand = placer.kinematics.hand(start)
         table = 0.0 if drop is None else hand[2] - drop * size
-        half = placer.box(
-            start, np.array([*hand[:2], table + puck / 2]), size * np.array([0.2, 0.36, 0]), downward
-        )
+        half = placer.box(start, np.array([*hand[:2], table + puck / 2]), size * np.array([0.2, 0.36, 0]), downward)
         if half[:2].min() > 3 * puck:
             break
     else:
@@ -182,10 +175,7 @@ def _motors(
         for motor in np.flatnonzero((source.actuator_trnid[:, 0] == joint) & (source.actuator_trntype == 0)):
             gear = abs(source.actuator_gear[motor, 0])
             direct = source.actuator_biastype[motor] == 0
-            stated += [
-                gear * source.actuator_forcerange[motor, 1],
-                gear * source.actuator_ctrlrange[motor, 1] * direct,
-            ]
+            stated += [gear * source.actuator_forcerange[motor, 1], gear * source.actuator_ctrlrange[motor, 1] * direct]
         torque[i] = min([value for value in stated if value > 0], default=torque[i])
         fastest = spec.numeric(f"speed:{name}")
         speed[i] = min(0.5 * fastest.data[0] if fastest else 1, 0.25 if source.jnt_type[joint] == 2 else 1)

@@ -19,9 +19,7 @@ def read_model(path: Path) -> mujoco.MjSpec:
     if any("xacro" in element.tag for element in root.iter()):
         root = _expand_xacro(path)
     if root.tag not in ("robot", "mujoco"):
-        raise PosecError(
-            f"{path} starts with <{root.tag}>. A URDF starts with <robot>, and MJCF with <mujoco>"
-        )
+        raise PosecError(f"{path} starts with <{root.tag}>. A URDF starts with <robot>, and MJCF with <mujoco>")
     if sum(element.tag in ("link", "body") for element in root.iter()) > MAX_BODIES:
         raise PosecError(f"{path} has more than the limit of {MAX_BODIES} links")
     try:
@@ -50,10 +48,7 @@ def _from_urdf(root: Element) -> mujoco.MjSpec:
     links = [link.get("name", "") for link in root.findall("link")]
     children = {child.get("link") for child in root.findall("joint/child")}
     # What MuJoCo's reader leaves out travels with the specification as text and numbers.
-    notes = {
-        "urdf": tostring(root, encoding="unicode"),
-        "frame": next((n for n in links if n not in children), ""),
-    }
+    notes = {"urdf": tostring(root, encoding="unicode"), "frame": next((n for n in links if n not in children), "")}
     notes |= {f"mimic:{joint.get('name')}": "yes" for joint in root.findall("joint[mimic]")}
     for element in list(root):
         if element.tag not in ("link", "joint"):
@@ -68,9 +63,7 @@ def _from_urdf(root: Element) -> mujoco.MjSpec:
     for joint in root.findall("joint"):
         limit = joint.find("limit")
         if limit is not None and float(limit.get("velocity", 0)) > 0:
-            spec.add_numeric(
-                name=f"speed:{joint.get('name')}", data=[float(limit.attrib["velocity"])], size=1
-            )
+            spec.add_numeric(name=f"speed:{joint.get('name')}", data=[float(limit.attrib["velocity"])], size=1)
     _weigh(spec)
     return spec
 

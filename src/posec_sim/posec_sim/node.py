@@ -41,7 +41,7 @@ class SimNode(PosecNode):
             threads=1,
         )
         self.world.reset(None if settings.start_angles is None else np.array(settings.start_angles))
-        self._names, self._order = settings.joint_names or [], settings.controller_joints or []
+        self._names, self._order = settings.joint_names, settings.controller_joints
         # Without the driver's compensation, an arm stands on its brakes until the first command.
         self._braked = not self.world.scene.compensated
         self._fault = ""
@@ -52,8 +52,7 @@ class SimNode(PosecNode):
         copied = robot.config.driver.joint_states == settings.joint_states_topic != "joint_states"
         self._copy = self.create_publisher(JointState, "joint_states", 10) if copied else None
         self._poses = {
-            p: self.create_publisher(PoseStamped, getattr(settings, f"{p}_topic"), 10)
-            for p in robot.layout.points
+            p: self.create_publisher(PoseStamped, getattr(settings, f"{p}_topic"), 10) for p in robot.layout.points
         }
         self._clock_out = self.create_publisher(Clock, "/clock", 10) if settings.use_sim_time else None
         self._truth = self.create_publisher(ArmParameters, "sim/true_parameters", LATCHED)
@@ -98,9 +97,9 @@ class SimNode(PosecNode):
         family = self.robot.family
         try:
             self.world.set_arms(
-                family.arm(
-                    family.named(self.world.arms[0]) | dict(zip(message.names, message.values, strict=True))
-                )[None]
+                family.arm(family.named(self.world.arms[0]) | dict(zip(message.names, message.values, strict=True)))[
+                    None
+                ]
             )
         except ValueError as error:
             self.get_logger().error(str(error))
@@ -111,11 +110,11 @@ class SimNode(PosecNode):
 
     def _halt(self, fault: str) -> None:
         self._fault, self._braked = fault, True
+        self.world.command(self.world.joints()[0] * (not self.robot.effort))
         self.get_logger().error(f"the robot stopped itself: {fault}. Call sim/recover")
 
     def _recover(self) -> None:
         self._fault, self._braked = "", not self.world.scene.compensated
-        self.world.command(self.world.joints()[0] * (not self.robot.effort))
 
     def _step(self) -> None:
         world, factor, now = self.world, self.settings.real_time_factor, time.monotonic()
@@ -131,9 +130,7 @@ class SimNode(PosecNode):
         if self._braked:
             world.qpos[:, :n], world.qvel[:, :n] = held[:, :n], 0
         elif (broken := world.reflex()[0]).any():
-            self._halt(
-                f"joint_velocity_violation or joint_position_limits_violation on {self._names[broken.argmax()]}"
-            )
+            self._halt(f"joint_velocity_violation or joint_position_limits_violation on {self._names[broken.argmax()]}")
         self._publish(now)
 
     def _publish(self, now: float) -> None:

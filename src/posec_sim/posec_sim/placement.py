@@ -15,17 +15,13 @@ class Placer:
 
     def __init__(self, kinematics: Kinematics, limits: Array, tool_axis: Array) -> None:
         self.kinematics, self.limits, self.tool_axis = kinematics, limits, tool_axis
-        self.poses = np.random.default_rng(0).uniform(*limits, (3000, limits.shape[1]))
+        self.poses = np.random.default_rng(0).uniform(limits[0], limits[1], (3000, limits.shape[1]))
         self.base = kinematics.origins[0, :3, 3]
         self.size = float(np.linalg.norm((kinematics.hand(self.poses) - self.base)[:, :2], axis=-1).max())
         if self.size < 0.02:
-            raise PosecError(
-                "the hand stays within 2 cm of the base. Name a link at the arm's tip with --hand"
-            )
+            raise PosecError("the hand stays within 2 cm of the base. Name a link at the arm's tip with --hand")
         if self.size > 10:
-            raise PosecError(
-                f"the arm reaches {self.size:.0f} m. Is the model in millimetres? It must be in metres"
-            )
+            raise PosecError(f"the arm reaches {self.size:.0f} m. Is the model in millimetres? It must be in metres")
 
     def solve(self, seeds: Array, targets: Array, downward: bool) -> tuple[Array, np.ndarray]:
         """Inverse kinematics from each seed (k, n) to each target (k, 3): the angles, and which got there."""
@@ -37,9 +33,7 @@ class Placer:
                 axis = rotate(frames[-1][:, :3, :3], self.tool_axis)
                 error = np.hstack([error, 0.5 * cross(axis, np.array([0, 0, -1.0]))])
             step = least_motion(self.kinematics.jacobian(frames)[:, : error.shape[1]], error)
-            angles = np.clip(
-                angles + step / np.maximum(1, 3 * np.abs(step).max(-1, keepdims=True)), *self.limits
-            )
+            angles = np.clip(angles + step / np.maximum(1, 3 * np.abs(step).max(-1, keepdims=True)), *self.limits)
         reached = np.linalg.norm(error, axis=-1) < 2e-3
         return angles, reached & (axis[:, 2] < 0) if downward else reached
 
@@ -66,8 +60,7 @@ class Placer:
 
         movable = np.array([reaches(0.3 * widest * axis) for axis in np.eye(3)])
         return next(
-            (half for share in np.linspace(1, 0.1, 10) if reaches(half := widest * movable * share)),
-            0 * widest,
+            (half for share in np.linspace(1, 0.1, 10) if reaches(half := widest * movable * share)), 0 * widest
         )
 
     def _best(self, poses: Array) -> Array:

@@ -3,6 +3,7 @@
 The plain arm has one body for each joint, named after it, with its frame on the joint.
 """
 
+from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import mujoco
@@ -17,9 +18,7 @@ _SHAPES = {2: "sphere", 3: "capsule", 4: "ellipsoid", 5: "cylinder", 6: "box"}
 
 def joints_to(model: mujoco.MjModel, body: int) -> list[int]:
     """The hinges and slides between the world and `body`, base first."""
-    own = [
-        j for j in range(model.njnt) if model.jnt_bodyid[j] == body and model.jnt_type[j] in (HINGE, SLIDE)
-    ]
+    own = [j for j in range(model.njnt) if model.jnt_bodyid[j] == body and model.jnt_type[j] in (HINGE, SLIDE)]
     return joints_to(model, model.body_parentid[body]) + own if body else []
 
 
@@ -44,20 +43,12 @@ def plain_arm(spec: mujoco.MjSpec, joints: list[str], hand: str, **stated: list[
     ids = [model.joint(name).id for name in joints]
     data.qpos[model.jnt_qposadr[ids]] = 0
     mujoco.mj_kinematics(model, data)
-    carrier = [
-        max((ids.index(j) for j in joints_to(model, b) if j in ids), default=-1) for b in range(model.nbody)
-    ]
+    carrier = [max((ids.index(j) for j in joints_to(model, b) if j in ids), default=-1) for b in range(model.nbody)]
 
     root = Element("mujoco", model="arm")
     SubElement(root, "compiler", angle="radian", balanceinertia="true")
     euler = model.opt.integrator == mujoco.mjtIntegrator.mjINT_EULER
-    _add(
-        root,
-        "option",
-        gravity=model.opt.gravity,
-        iterations=20,
-        integrator="Euler" if euler else "implicitfast",
-    )
+    _add(root, "option", gravity=model.opt.gravity, iterations=20, integrator="Euler" if euler else "implicitfast")
     parent, frame = SubElement(root, "worldbody"), np.eye(4)
     for i, j in enumerate(ids):
         previous, frame = frame, _pose(data.xmat[model.jnt_bodyid[j]], data.xanchor[j])
@@ -75,14 +66,7 @@ def plain_arm(spec: mujoco.MjSpec, joints: list[str], hand: str, **stated: list[
                 for key in ("armature", "damping", "frictionloss")
             },
         )
-        _add_parts(
-            parent,
-            spec,
-            model,
-            data,
-            [b for b in range(model.nbody) if carrier[b] == i],
-            np.linalg.inv(frame),
-        )
+        _add_parts(parent, spec, model, data, [b for b in range(model.nbody) if carrier[b] == i], np.linalg.inv(frame))
     tip = model.body(hand).id
     _add(parent, "site", name="hand", **_placed(np.linalg.inv(frame) @ _pose(data.xmat[tip], data.xpos[tip])))
     indent(root)
@@ -90,12 +74,7 @@ def plain_arm(spec: mujoco.MjSpec, joints: list[str], hand: str, **stated: list[
 
 
 def _add_parts(
-    link: Element,
-    spec: mujoco.MjSpec,
-    model: mujoco.MjModel,
-    data: mujoco.MjData,
-    bodies: list[int],
-    local: Array,
+    link: Element, spec: mujoco.MjSpec, model: mujoco.MjModel, data: mujoco.MjData, bodies: list[int], local: Array
 ) -> None:
     """Copy the primitive shapes of `bodies`. Shapes keep their density, so that a longer link weighs more."""
     explicit = any(spec.bodies[b].explicitinertial for b in bodies)
@@ -109,10 +88,7 @@ def _add_parts(
                 **({"name": geom.name} if geom.name.endswith("_link") else {}),
                 type=_SHAPES[model.geom_type[g]],
                 **_placed(local @ _pose(data.geom_xmat[g], data.geom_xpos[g])),
-                **{
-                    key: getattr(model, f"geom_{key}")[g]
-                    for key in ("size", "rgba", "condim", "margin", "friction")
-                },
+                **{key: getattr(model, f"geom_{key}")[g] for key in ("size", "rgba", "condim", "margin", "friction")},
                 contype=int(bool(model.geom_contype[g] or model.geom_conaffinity[g])),
                 conaffinity=0,
                 **weight,
@@ -130,10 +106,8 @@ def _add_parts(
 
 
 def _add(parent: Element, tag: str, **attributes: object) -> Element:
-    def text(value: object) -> str:
-        return (
-            value if isinstance(value, str) else " ".join(f"{round(x, 12) + 0:.12g}" for x in np.ravel(value))
-        )
+    def text(value: Any) -> str:
+        return value if isinstance(value, str) else " ".join(f"{round(x, 12) + 0:.12g}" for x in np.ravel(value))
 
     return SubElement(parent, tag, {key: text(value) for key, value in attributes.items()})
 

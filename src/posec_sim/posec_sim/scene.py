@@ -41,9 +41,7 @@ class Scene:
             for geom in spec.geoms[1:]:
                 geom.contype = 0
         for joint, torque in zip(self.robot.joints, config.limits.torque, strict=True):
-            spec.add_actuator(
-                name=joint, target=joint, trntype=mujoco.mjtTrn.mjTRN_JOINT, forcerange=[-torque, torque]
-            )
+            spec.add_actuator(name=joint, target=joint, trntype=mujoco.mjtTrn.mjTRN_JOINT, forcerange=[-torque, torque])
         if not self.robot.effort:
             spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
         task.build(spec)
@@ -69,11 +67,10 @@ class Scene:
         model.actuator_gainprm[:, 0] = factors["gain"]
         model.actuator_forcerange *= factors["gain"][:, None]
         if not robot.effort:
-            control = robot.config.control
             model.actuator_biastype[:] = mujoco.mjtBias.mjBIAS_AFFINE
-            model.actuator_gainprm[:, 0] *= control.stiffness
+            model.actuator_gainprm[:, 0] *= robot.gains[0]
             model.actuator_biasprm[:, 1] = -model.actuator_gainprm[:, 0]
-            model.actuator_biasprm[:, 2] = -factors["gain"] * control.damping
+            model.actuator_biasprm[:, 2] = -factors["gain"] * robot.gains[1]
         return model
 
     def _shape(self, spec: mujoco.MjSpec, arm: Array) -> None:
@@ -91,9 +88,7 @@ class Scene:
         spec.site("hand").pos = origins[-1]
         ends = [*origins[1:-1], flange]
         radius = 0.04 * np.linalg.norm(robot.chain.origins[:, :3, 3], axis=-1).sum()
-        _add_rod(
-            spec.worldbody, origins[0] * [1, 1, 0] + [0, 0, config.task.table], origins[0], radius, **_LOOK
-        )
+        _add_rod(spec.worldbody, origins[0] * [1, 1, 0] + [0, 0, config.task.table], origins[0], radius, **_LOOK)
         for i, joint in enumerate(robot.joints):
             if self._bare[i]:
                 _add_rod(spec.body(joint), np.zeros(3), ends[i], radius * (1 - 0.06 * i), **_LOOK)

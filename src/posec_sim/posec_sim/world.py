@@ -86,13 +86,11 @@ class World:
         ticks = np.arange(late.max() + round(duration / self.timestep) + 1)[:, None] - late
         plan = np.broadcast_to(values[:, None], (self.count, ticks.shape[1], self._n))
         if not self.robot.effort:
-            control, span = self.robot.config.control, max(duration, self.timestep)
+            (stiffness, damping), span = self.robot.gains, max(duration, self.timestep)
             start = self.qpos[:, None, : self._n] + self.qvel[:, None, : self._n] * late * self.timestep
             target = plan - self.kinematics.encoder_offsets[:, None]
-            ahead = (ticks + 0.5) * self.timestep + np.divide(control.damping or 0, control.stiffness or 1)
-            plan = np.where(
-                ticks < round(duration / self.timestep), start + (target - start) / span * ahead, target
-            )
+            ahead = (ticks + 0.5) * self.timestep + damping / stiffness
+            plan = np.where(ticks < round(duration / self.timestep), start + (target - start) / span * ahead, target)
         self._plan = np.where(ticks < 0, self._planned(ticks.shape[1]), plan)
 
     def advance(self, substeps: int) -> None:
@@ -105,9 +103,7 @@ class World:
         """What the encoders read: angles and velocities."""
         sensors = self.robot.config.sensors
         angles = self.qpos[:, : self._n] + self.kinematics.encoder_offsets
-        return self._noisy(angles, sensors.angle_noise), self._noisy(
-            self.qvel[:, : self._n], sensors.velocity_noise
-        )
+        return self._noisy(angles, sensors.angle_noise), self._noisy(self.qvel[:, : self._n], sensors.velocity_noise)
 
     def tracked_hand(self) -> Array:
         angles = self._past(self.latency)[:, : self._n] + self.kinematics.encoder_offsets
@@ -121,11 +117,7 @@ class World:
         sensors = self.robot.config.sensors
         if not self.task.has_object:
             return self._object, np.zeros(self.count, bool)
-        age = (
-            (self.time * sensors.object_rate + self._phase) % 1 / sensors.object_rate
-            if sensors.object_rate
-            else 0
-        )
+        age = (self.time * sensors.object_rate + self._phase) % 1 / sensors.object_rate if sensors.object_rate else 0
         taken = self.time - age + np.zeros(self.count)
         if sensors.object_gaps:
             begins = self._noise.random(self.count) < sensors.object_gaps * (self.time - self._observed)
@@ -156,9 +148,7 @@ class World:
         angles, velocities = self.qpos[:, : self._n], self.qvel[:, : self._n]
         room = np.where(velocities > 0, limits.upper - angles, angles - limits.lower).clip(0)
         allowed = np.clip(np.sqrt(room * limits.slope) - limits.offset, 0, limits.speed)
-        return (
-            (np.abs(velocities) > allowed) | (angles < self.robot.ranges[0]) | (angles > self.robot.ranges[1])
-        )
+        return (np.abs(velocities) > allowed) | (angles < self.robot.ranges[0]) | (angles > self.robot.ranges[1])
 
     def _planned(self, substeps: int) -> Array:
         return self._plan.take(np.arange(substeps), axis=1, mode="clip")

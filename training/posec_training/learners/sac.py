@@ -15,9 +15,7 @@ _TARGET_RATE = 0.02
 class Sac:
     """There is one critic: its normalised layers keep values from running away, as a twin would."""
 
-    def __init__(
-        self, inputs: int, actions: int, width: int, discount: float, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, inputs: int, actions: int, width: int, discount: float, rng: np.random.Generator) -> None:
         self.actor = Network([inputs, width, width, 2 * actions], rng)
         self.critic = Network([inputs + actions, width, width, 1], rng, normalised=True)
         self.target = Network([inputs + actions, width, width, 1], rng, normalised=True)
@@ -50,11 +48,7 @@ class Sac:
         split = self._inputs + self._actions
         for index, batch in enumerate(batches):
             taken, later = batch[:, :split], batch[:, split + 2 :]
-            reward = (
-                (1 - mix) * batch[:, split]
-                + mix * batch[:, split + 1]
-                + cost * _square(taken[:, self._inputs :])
-            )
+            reward = (1 - mix) * batch[:, split] + mix * batch[:, split + 1] + cost * _square(taken[:, self._inputs :])
             action, log_probability = self.sample(later)
             future = self.target(np.concatenate([later, action], axis=1))[:, 0]
             future -= self.temperature * log_probability + cost * _square(action)
@@ -66,9 +60,7 @@ class Sac:
                 log_probability = self.actor_gradient(taken[:, : self._inputs], cost)
                 self.actor.descend(rate)
                 self.temperature *= math.exp(2e-3 * math.tanh(log_probability.mean() + self.entropy))
-        self.target.values += (1 - (1 - _TARGET_RATE) ** len(batches)) * (
-            self.critic.values - self.target.values
-        )
+        self.target.values += (1 - (1 - _TARGET_RATE) ** len(batches)) * (self.critic.values - self.target.values)
 
     def actor_gradient(self, inputs: Array, cost: float) -> Array:
         """Fill the gradient of mean(temperature * log probability - value), and return the log probabilities."""

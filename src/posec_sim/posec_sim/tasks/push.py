@@ -47,7 +47,8 @@ class Push(Task):
 
     def draw(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
         goals, _ = super().draw(rng, count)
-        offsets = rng.uniform(*np.transpose(self.puck.offset), (40 * count + 400, 2))
+        least, most = np.transpose(self.puck.offset)
+        offsets = rng.uniform(least, most, (40 * count + 400, 2))
         low, high = self.puck.distance
         away = np.linalg.norm(offsets, axis=-1)
         offsets = offsets[(low < away) & (away <= high)][:count]

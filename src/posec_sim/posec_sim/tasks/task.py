@@ -44,16 +44,15 @@ class Task(ABC):
         shape = mujoco.mjtGeom.mjGEOM_CYLINDER if self.has_object else mujoco.mjtGeom.mjGEOM_SPHERE
         radius = self.config.radius + (self.config.object.radius * 0.6 if self.config.object else 0)
         marker = spec.worldbody.add_body(name="goal", mocap=True)
-        marker.add_geom(
-            type=shape, size=[radius, 0.001, 0], rgba=[0.9, 0.25, 0.2, 1], contype=0, conaffinity=0
-        )
+        marker.add_geom(type=shape, size=[radius, 0.001, 0], rgba=[0.9, 0.25, 0.2, 1], contype=0, conaffinity=0)
 
     def vary(self, spec: mujoco.MjSpec, rng: np.random.Generator) -> None:  # noqa: B027
         """Draw what differs from one cell to the next, such as the object's mass."""
 
     def draw(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
         """New episodes: goals (count, 3), and the object's `qpos` (count, m)."""
-        return rng.uniform(*np.transpose(self.config.goal), (count, 3)), np.zeros((count, 0))
+        low, high = np.transpose(self.config.goal)
+        return rng.uniform(low, high, (count, 3)), np.zeros((count, 0))
 
     def locate(self, qpos: Array) -> Array:
         """The object's position (n, 3) from its `qpos`, or (n, 0) without one."""

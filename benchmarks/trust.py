@@ -1,0 +1,70 @@
+"""Whether a bundle's intervals, refusals and alarms can be believed."""
+
+import numpy as np
+import typer
+
+import posec
+from benchmarks.report import report
+from posec.monitor import Monitor
+from posec.schema import Array
+from posec_sim.cell import Cell
+from posec_sim.evaluation import Trial, mixture_controller
+
+
+def alarm_steps(bundle: posec.Bundle, trial: Trial, change: Array, at: int) -> Array:
+    """The step of each arm's first alarm, or infinity, if its parameters move by `change` at step `at`."""
+    found, _ = trial.calibrate(bundle)
+    believed, episodes = bundle.robot.family.from_unit(found.unit), trial.episodes
+    policy, monitor = (
+        mixture_controller(bundle, believed),
+        Monitor(bundle.robot, bundle.manifest.trust, believed, found.latency),
+    )
+    episodes.believe(believed)
+    latency, observation, first = episodes.world.latency, episodes.reset(), np.full(len(believed), np.inf)
+    episodes.world.latency = latency
+    for step in range(at + bundle.robot.steps(2) if change.any() else episodes.length):
+        if step == at and change.any():
+            episodes.world.set_arms(trial.arms + change)
+        command = policy(observation)
+        first = np.where(monitor.update(observation, command), np.minimum(first, step), first)
+        observation = episodes.step(command)
+    return first
+
+
+def main(bundle: str, arms: int = 500, seed: int = 2) -> None:
+    opened, rng = posec.load(bundle), np.random.default_rng(seed)
+    cell, robot, family = Cell.of(opened), opened.robot, opened.robot.family
+    good = Trial.draw(cell, arms, seed)
+    found, refused = good.calibrate(opened)
+    held = (np.abs(found.unit - family.to_unit(good.arms)) <= 1.96 * found.deviation).mean(0)
+    figures = {
+        "bundle": opened.id,
+        "arms": arms,
+        "intervals hold the truth": {"all": held.mean(), "least": held.min(), "most": held.max()},
+        "good arms refused": refused.mean(),
+        "false alarms": int(np.isfinite(alarm_steps(opened, good, np.zeros(len(family)), 0)).sum()),
+    }
+
+    # One parameter of each arm is put 20% of its range beyond an end. A factor's range is taken in its logarithm.
+    unit, which = family.to_unit(good.arms), np.arange(arms) % len(family)
+    upward = np.array([p.kind in ("payload", "delay") for p in family.parameters])[which] | (rng.random(arms) < 0.5)
+    unit[np.arange(arms), which] = np.where(upward, 1.4, -1.4)
+    refused = Trial(cell, family.from_unit(unit), seed).calibrate(opened)[1]
+    kinds = np.array([p.kind for p in family.parameters])[which]
+    figures["outside arms refused"] = {"all": refused.mean()} | {
+        kind: refused[kinds == kind].mean() for kind in sorted({*kinds})
+    }
+
+    tool = family.of_kind("tool") if family.of_kind("tool").any() else np.array(family.names) == "forearm_length"
+    changes = {"3 cm at the tip": 0.03 * tool * rng.choice([-1, 1], (200, 1))}
+    if family.of_kind("payload").any():
+        changes |= {f"{mass} kg more": mass * family.of_kind("payload") for mass in (1, 2, 3)}
+    for name, change in changes.items():
+        at = robot.steps(1.5)
+        delay = (alarm_steps(opened, Trial.draw(cell, 200, seed + 1), change, at) - at) * robot.period
+        figures[name] = {"noticed within 1 s": np.mean(delay <= 1), "median seconds": min(np.median(delay), 99)}
+    report(f"trust_{opened.name}", figures)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,4 @@
+#!/bin/bash
+set -e
+source /workspace/install/setup.bash
+exec "$@"

@@ -1,0 +1,68 @@
+import json
+import shutil
+
+import pytest
+
+import posec
+from posec.bundle import MANIFEST, PRETRAINED, shipped
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(PRETRAINED / "pusher", tmp_path / "copy")
+
+
+@pytest.mark.parametrize("name", shipped())
+def test_shipped_bundles_are_small_and_hold_100_policies(name):
+    assert len(posec.load(name).base_arms) == 100
+    assert sum(path.stat().st_size for path in (PRETRAINED / name).iterdir()) < 5e6
+
+
+def test_a_saved_bundle_loads_and_nothing_is_overwritten(pusher, tmp_path):
+    pusher.save(tmp_path / "a")
+    assert posec.load(tmp_path / "a").manifest.model_dump() == pusher.manifest.model_dump()
+    with pytest.raises(posec.PosecError, match="already exists"):
+        pusher.updated(locality=2.0).save(tmp_path / "a")
+    assert posec.load(tmp_path / "a").id == pusher.id
+    assert [path.name for path in tmp_path.iterdir()] == ["a"]
+
+
+def test_a_failed_save_leaves_nothing(pusher, tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", full)
+    with pytest.raises(OSError, match="No space"):
+        pusher.save(tmp_path / "a")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_manifest_saved_by_another_editor_is_the_same_bundle(pusher, folder):
+    text = json.dumps(json.loads((folder / MANIFEST).read_text()), sort_keys=True, indent=4)
+    (folder / MANIFEST).write_bytes(text.replace(".0,", ",").replace("\n", "\r\n").encode("utf-8-sig"))
+    assert posec.load(folder).id == pusher.id
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("policies.onnx", lambda data: data[:-1], "policies.onnx is damaged"),
+        ("arm.xml", lambda data: data.replace(b"0.4", b"0.5"), "arm.xml is damaged"),
+        (MANIFEST, lambda data: data[:500], "cannot read .*manifest.json"),
+        (MANIFEST, lambda data: data.replace(b'"rate": 20', b'"rate": 40'), "damaged or was edited"),
+        (MANIFEST, lambda data: data.replace(b'"format": 1', b'"format": 2'), "Upgrade POSEC"),
+        (MANIFEST, lambda _: b"[]", "no format version"),
+    ],
+)
+def test_damage_is_named(folder, name, damage, message):
+    (folder / name).write_bytes(damage((folder / name).read_bytes()))
+    with pytest.raises(posec.PosecError, match=message):
+        posec.load(folder)
+
+
+def test_a_missing_file_or_bundle_is_named(folder):
+    (folder / "policies.onnx").unlink()
+    with pytest.raises(posec.PosecError, match=r"policies\.onnx: No such file"):
+        posec.load(folder)
+    with pytest.raises(posec.PosecError, match="Did you mean 'pusher'"):
+        posec.load("pushr")

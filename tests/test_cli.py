@@ -1,0 +1,112 @@
+import json
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from ament_index_python import get_package_share_directory
+
+import posec
+from posec_ros.bringup import plan
+from posec_ros.settings import Settings
+from posec_sim.env import ArmEnv
+
+ROOT = Path(__file__).parents[1]
+CONFIG = Path(get_package_share_directory("posec_ros"), "config")
+
+
+def test_train_inspect_and_evaluate(cli):
+    trained = cli("train", "pusher", "--out", "bundle", "--preset", "smoke")
+    assert trained.returncode == 0, trained.stderr
+    assert "left" in trained.stderr
+    assert "base policies: 100" in cli("inspect", "bundle").stdout
+    results = json.loads(cli("evaluate", "bundle", "--arms", 9, "--episodes", 1, "--json").stdout)
+    assert (results["arms"], results["success_rate"]) == (9, 0)
+    assert 0 < results["reachable_arms"] <= 9
+    assert results["mean_return"] < -30
+
+
+def test_inspect_plots_a_calibration_and_exports_its_urdf(cli, tmp_path):
+    posec.calibrate("pusher", ArmEnv(arm={"forearm_length": 0.25}), seed=0).calibration.save(tmp_path / "arm.json")
+    shown = cli("inspect", "arm.json", "--plot", "fit.png", "--urdf", "arm.urdf")
+    assert shown.returncode == 0, shown.stderr
+    assert (tmp_path / "fit.png").read_bytes().startswith(b"\x89PNG")
+    assert '<joint name="wrist_flex"' in (tmp_path / "arm.urdf").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train pushr --out b", "Did you mean 'pusher'"),
+        ("train pusher --out taken", "already exists"),
+        ("train pusher --out b --preset quick", "'quick' is not one of"),
+        ("evaluate nowhere", "unknown bundle"),
+        ("evaluate pusher --arms 0", "from 1 to 5000"),
+        ("inspect taken", "manifest.json: No such file"),
+        ("inspect taken/notes.txt", "cannot read taken/notes.txt"),
+        ("init missing.urdf --out a.yaml", "No such file"),
+        ("run --bundle nowhere", "unknown bundle"),
+        ("run --speed 3", "speed"),
+        ("run --namespace a;b", "namespace"),
+    ],
+)
+def test_bad_input_gets_a_clear_error_and_loses_nothing(cli, tmp_path, arguments, message):
+    (tmp_path / "taken").mkdir()
+    (tmp_path / "taken" / "notes.txt").write_text("mine")
+    failed = cli(*arguments.split())
+    assert failed.returncode
+    assert message in failed.stderr
+    assert "Traceback" not in failed.stderr
+    assert [path.name for path in tmp_path.rglob("*")] == ["taken", "notes.txt"]
+
+
+def test_the_wheel_works_outside_the_checkout(tmp_path):
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
+    script = (
+        "import gymnasium, posec, posec_sim, posec_training;"
+        "policy = posec.calibrate(posec.load('pusher'), gymnasium.make('posec/Pusher-v0'));"
+        "print(posec.__file__, posec_sim.__file__, posec_training.__file__, flush=True);"
+        "import sys, posec.cli; sys.argv[1:] = ['run']; posec.cli.main()"
+    )
+    run = subprocess.run(
+        [sys.executable, "-c", script],
+        env={"PYTHONPATH": tmp_path / "site"},
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert [Path(path).parents[1] for path in run.stdout.split()] == [tmp_path / "site"] * 3
+    assert "need the colcon workspace" in run.stderr
+
+
+def test_the_parameter_file_shows_every_parameter_and_its_default():
+    text = (CONFIG / "posec.yaml").read_text()
+    assert all(f" {key}: " in text for key in Settings.model_fields)
+    assert plan({"config": str(CONFIG / "posec.yaml"), "arm_seed": 1}).parameters == {"driver": "sim", "arm_seed": 1}
+
+
+def test_only_a_simulation_starts_by_itself_and_it_stays_on_loopback():
+    simulated, real = plan({}), plan({"config": str(CONFIG / "fr3.yaml")})
+    assert ("posec_ros", "autostart_node") in simulated.executables
+    assert simulated.environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] == "LOCALHOST"
+    assert [name for _, name in real.executables] == ["guard_node", "calibration_node", "policy_node"]
+    assert "ROS_AUTOMATIC_DISCOVERY_RANGE" not in real.environment
+
+
+def test_each_namespace_gets_its_own_section_of_a_parameter_file(tmp_path):
+    shutil.copytree(posec.bundle.PRETRAINED / "pusher", tmp_path / "mine")
+    (file := tmp_path / "cell.yaml").write_text(
+        "/left/**: {ros__parameters: {speed: 5e-1, bundle: mine}}\n"
+        "right: {guard_node: {ros__parameters: {goal: [0, 0.5, 0]}}}"
+    )
+    left, right = (plan({"config": str(file), "namespace": side}).parameters for side in ("left", "right"))
+    assert (left["speed"], left["bundle"], "goal" in left) == (0.5, str(tmp_path / "mine"), False)
+    assert (right["goal"], "speed" in right) == ([0, 0.5, 0], False)
+    with pytest.raises(posec.PosecError, match="none of its sections"):
+        plan({"config": str(file)})
+    file.write_text("sped: 0.2")
+    with pytest.raises(posec.PosecError, match=r"cell\.yaml: unknown key 'sped'\. Did you mean 'speed'"):
+        plan({"config": str(file)})

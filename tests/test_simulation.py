@@ -1,0 +1,138 @@
+import gymnasium
+import mujoco
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+
+import posec
+from posec_sim.cell import ASSETS, load_cell
+from posec_sim.episodes import Episodes
+from posec_sim.world import World
+from tests.gym_pusher import STOCK, gym_pusher
+
+EXACT = {"pose_noise": 0, "pose_latency": 0, "command_delay": 0}
+
+
+@pytest.mark.filterwarnings("ignore:.*Box")
+@pytest.mark.parametrize("name", ["posec/Pusher-v0", "posec/Fr3Pusher-v0"])
+def test_the_environments_pass_check_env(name):
+    check_env(gymnasium.make(name, arm_seed=0).unwrapped, skip_render_check=True)
+
+
+@pytest.mark.parametrize("lengths", [STOCK, (0.55, 0.17)])
+def test_our_pusher_follows_gymnasiums_under_the_same_torques(lengths):
+    theirs = gym_pusher(*lengths)
+    policy = posec.calibrate("pusher", theirs, seed=0)
+    expected = theirs.reset(seed=3)[0]
+    # Gymnasium's positions are one 10 ms substep older than its joint angles.
+    arm = dict(zip(("upper_arm_length", "forearm_length"), lengths, strict=True))
+    ours = gymnasium.make("posec/Pusher-v0", arm=arm, **EXACT | {"pose_latency": 0.01})
+    ours.reset(seed=0)
+    ours.unwrapped.world.reset_scene(object_qpos=expected[17:19])
+    ours.unwrapped.world.qvel[0, :7] = expected[7:14]
+    start, returns = expected[17:19], np.zeros(2)
+    for _ in range(100):
+        action = policy(expected)
+        (expected, their_reward, *_), (observation, our_reward, _, truncated, info) = (
+            theirs.step(action),
+            ours.step(action),
+        )
+        np.testing.assert_allclose(observation[:7], expected[:7], atol=2e-3)
+        np.testing.assert_allclose(observation[14:], expected[14:], atol=1e-3)
+        returns += their_reward, our_reward
+    assert np.linalg.norm(expected[17:19] - start) > 0.1
+    assert returns[1] == pytest.approx(returns[0], rel=0.01)
+    assert truncated
+    assert info["is_success"]
+
+
+def test_the_vector_environment_has_different_arms_and_resets_itself():
+    envs = gymnasium.make_vec("posec/Pusher-v0", num_envs=3, arm_seed=1)
+    first = envs.reset(seed=0)[0]
+    assert len(np.unique(first[:, 14].round(2))) == 3
+    truncations = [envs.step(np.ones((3, 7)))[3].all() for _ in range(100)]
+    assert truncations == [False] * 99 + [True]
+    assert not envs.step(np.ones((3, 7)))[0][:, :14].any()
+
+
+def test_noise_and_delay_can_be_set():
+    noisy = gymnasium.make("posec/Pusher-v0", arm_seed=0, pose_noise=0.005)
+    noisy.reset(seed=0)
+    assert np.std([noisy.step(np.zeros(7))[0][14:17] for _ in range(99)], axis=0) == pytest.approx(
+        [0.005] * 3, rel=0.25
+    )
+    for delay, moves in ((0.04, True), (0.05, False)):
+        late = gymnasium.make("posec/Pusher-v0", arm_seed=0, command_delay=delay)
+        late.reset(seed=0)
+        assert late.step(np.ones(7))[0][:7].any() == moves
+
+
+@pytest.mark.parametrize("task", ["pusher", "fr3_pusher"])
+def test_kinematics_jacobian_and_gravity_agree_with_mujoco(task):
+    cell, rng = load_cell(task), np.random.default_rng(0)
+    robot = cell.robot
+    arms = robot.family.draw(rng, 4)
+    arms[:, robot.family.of_kind("payload")] = 0
+    world = World(cell, arms, 0)
+    for index, arm in enumerate(arms):
+        model, kinematics = world.batch.get_model(index), robot.chain.of(arm)
+        data = mujoco.MjData(model)
+        data.qpos[:7] = rng.uniform(*robot.ranges)
+        mujoco.mj_forward(model, data)
+        reading, jacobian = data.qpos[:7] + kinematics.encoder_offsets, np.zeros((6, model.nv))
+        mujoco.mj_jacSite(model, data, jacobian[:3], jacobian[3:], model.site("hand").id)
+        np.testing.assert_allclose(kinematics.hand(reading), data.site("hand").xpos, atol=1e-9)
+        np.testing.assert_allclose(kinematics.jacobian(kinematics.frames(reading)), jacobian[:, :7], atol=1e-9)
+        np.testing.assert_allclose(
+            kinematics.gravity_torque(reading, np.array(robot.gravity)), data.qfrc_bias[:7], atol=1e-4
+        )
+
+
+def test_each_kind_of_parameter_changes_the_physics(tmp_path):
+    kinds = "mass: [0.5, 2]", "damping: [0.3, 3]", "gain: [0.5, 2]", "delay: [0, 0.05]"
+    extra = "".join(f"  {k.split(':')[0]}: {{kind: {k.replace(':', ', range:')}, joint: fr3_joint2}}\n" for k in kinds)
+    text = (ASSETS / "fr3_pusher.yaml").read_text().replace("family:\n", f"family:\n{extra}")
+    (tmp_path / "all.yaml").write_text(text.replace("fr3.xml", str(ASSETS / "fr3.xml")))
+    cell = load_cell(tmp_path / "all.yaml").with_settings(control={"command_delay": (0, 0)}, sensors={"angle_noise": 0})
+    family = cell.robot.family
+    names = ["mass", "damping", "gain", "delay", "payload", "friction_fr3_joint2", "tool_length"]
+    unit = np.array([[name == each for each in family.names] for name in ["", "", *names]], float)
+    world = World(cell, family.from_unit(unit), 0)
+    world.command(np.tile(cell.robot.start - 0.05, (len(unit), 1)), 0.1)
+    world.advance(10)
+    change = np.abs(world.qpos[:, :7] - world.qpos[0, :7]).max(-1)
+    assert change[1] == 0
+    assert (change[2:] > 1e-6).all()
+
+
+def test_the_fr3_faults_when_its_own_limits_are_broken():
+    cell = load_cell("fr3_pusher")
+    world = World(cell, np.tile(cell.robot.family.nominal + cell.robot.family.of_kind("tool") / 10, (3, 1)), 0)
+    world.qvel[:, 0] = 2.5, 2.7, 1.0
+    world.qpos[2, 0] = 2.7  # where only 0.48 rad/s is allowed
+    assert world.reflex()[:, 0].tolist() == [False, True, True]
+
+
+@pytest.mark.parametrize("task", ["fr3_pusher", "effort"])
+def test_wild_commands_are_kept_inside_the_limits(task, effort_bundle):
+    cell = load_cell(effort_bundle.parent / "arm.yaml" if task == "effort" else task)
+    robot, rng = cell.robot, np.random.default_rng(0)
+    arms = robot.family.draw(rng, 24)
+    episodes = Episodes(World(cell, arms, 0))
+    episodes.believe(arms)
+    episodes.reset()
+    limits, passed = episodes.filter, []
+    for step in range(80):
+        if step % 20 == 0:
+            wild = rng.uniform(-1, 1, episodes.command.shape)
+        before = episodes.observation[:, robot.layout.angles]
+        episodes.step(wild * robot.torque_scale if robot.effort else robot.start + 3 * wild)
+        if robot.effort:
+            assert (np.abs(episodes.command) <= limits.torque).all()
+        else:
+            assert (np.abs(episodes.command - before) <= limits.speed * robot.period + 1e-9).all()
+            assert (episodes.command >= np.minimum(limits.lower, before)).all()
+            assert (episodes.command <= np.maximum(limits.upper, before)).all()
+        passed.append(episodes.breached)
+    assert not episodes.faulted.any()
+    assert np.mean(passed) < 0.1
