@@ -1,6 +1,5 @@
 """The Panda and iiwa URDFs of `pybullet` (install it first), unedited: init, then train."""
 
-import time
 from pathlib import Path
 from typing import Literal
 
@@ -15,10 +14,11 @@ MODELS = {"panda": "franka_panda/panda.urdf", "iiwa": "kuka_iiwa/model.urdf"}
 
 
 def main(arm: Literal["panda", "iiwa"], task: Literal["reach", "push"], out: Path = Path("runs")) -> None:
-    began, folder = time.monotonic(), out / f"{arm}_{task}"
+    folder = out / f"{arm}_{task}"
     init_config(Path(pybullet_data.getDataPath(), MODELS[arm]), folder.with_suffix(".yaml"), task)
     manifest = train(folder.with_suffix(".yaml"), folder).manifest
-    figures = {"minutes": (time.monotonic() - began) / 60, "stages": manifest.provenance["seconds"]}
+    stages = manifest.provenance["seconds"].values()
+    figures = {f"{clock} minutes": sum(stage[clock] for stage in stages) / 60 for clock in ("wall", "cpu")}
     report(f"{arm}_{task}", figures | manifest.results)
 
 

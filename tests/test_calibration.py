@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import posec
-from posec.mixture import Mixture, blend
+from posec.mixture import Mixture, weigh
 from posec.monitor import Monitor
 from posec.samples import Samples
 from posec_sim.cell import Cell
@@ -109,7 +109,7 @@ def test_a_calibration_is_saved_whole_and_tied_to_its_bundle(calibration, fr3, t
 @given(st.floats(-1, 1), st.floats(-1, 1))
 def test_weights_blend_base_arms_into_the_wanted_one(pusher, x, y):
     base = pusher.robot.family.to_unit(pusher.base_arms)
-    weights = blend(base, np.array([x, y]), pusher.manifest.locality)
+    weights = weigh(pusher, pusher.robot.family.from_unit(np.array([x, y])))
     assert weights.min() >= 0
     assert weights.sum() == pytest.approx(1)
     assert weights @ base == pytest.approx([x, y], abs=0.06)

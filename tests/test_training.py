@@ -66,7 +66,7 @@ def test_replay_sums_n_steps_and_never_across_episodes():
 def test_a_users_arm_learns_to_reach(tmp_path):
     init_config(DATA / "slim_arm.urdf", tmp_path / "arm.yaml")
     cell = load_cell(tmp_path / "arm.yaml").with_settings(
-        training={"steps": 70_000, "batch_arms": 64, "updates": 6, "width": 64}
+        training={"steps": 100_000, "batch_arms": 64, "updates": 4, "width": 64}
     )
     successes = []
     train_parent(cell, 0, tmp_path / "checkpoint", lambda _, success, __: successes.append(success))

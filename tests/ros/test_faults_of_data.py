@@ -109,6 +109,12 @@ def test_7_simulated_time_that_restarts_stops_the_arm():
         assert "jumped back" in wait(lambda: rig.results)[0].message
 
 
+def test_7_a_clock_that_stands_still_stops_the_arm(outside, outside_calibration):
+    with outside(use_sim_time=True) as (rig, _):
+        assert "/clock stands still" in rig.launch(outside_calibration).episode().message
+        rig.safe_after(rig.commands[0][0])
+
+
 def test_8_the_nodes_feed_raw_observations_to_the_exported_graph(outside, outside_calibration):
     with outside() as (rig, driver):
         driver.stuck = True
@@ -183,10 +189,15 @@ def test_11_a_pose_may_come_from_tf_alone(outside, outside_calibration):
         tf = rig.node.create_publisher(TFMessage, "/tf", 10)
 
         def publish():
-            edge = TransformStamped(child_frame_id="tag")
+            edge = TransformStamped(child_frame_id="marker")
             edge.header.frame_id, t = "world", edge.transform.translation
             t.x, t.y, t.z = driver.observation()[14:17].tolist()
+            t.z += 0.1
             tf.publish(TFMessage(transforms=[edge]))
+
+        tip = TransformStamped(child_frame_id="tag")
+        tip.header.frame_id, tip.transform.translation.z = "marker", -0.1
+        rig.node.create_publisher(TFMessage, "/tf_static", LATCHED).publish(TFMessage(transforms=[tip]))
 
         rig.node.create_timer(0.02, publish)
         driver.silent.add("end_effector_pose")
@@ -219,6 +230,14 @@ def test_18_a_rival_publisher_is_named(outside, outside_calibration):
         refusal = rig.launch(outside_calibration).calibrate()
         assert refusal.error_code == Calibrate.Result.REFUSED
         assert f"{rig.namespace}/rig also publishes" in refusal.message
+        assert not rig.commands
+
+
+def test_a_simulation_will_not_start_beside_a_real_arms_nodes(outside, outside_calibration, cli):
+    with outside() as (rig, _):
+        demo = cli("run", "--namespace", rig.launch(outside_calibration).namespace)
+        assert demo.returncode == 1
+        assert "a real arm's nodes run in this namespace" in demo.stderr
         assert not rig.commands
 
 

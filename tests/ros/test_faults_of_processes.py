@@ -192,3 +192,13 @@ def test_the_guard_limits_what_its_lease_holder_asks_for_and_ignores_others():
         requests.publish(Command(lease=rig.guard.lease, values=[float("nan")] * 7, duration=0.05))
         assert "impossible command" in wait(lambda: rig.results)[0].message
         assert np.abs([command[1] for command in rig.commands]).max() == 2
+
+
+def test_no_lease_without_a_stand_in_and_no_autostart_after_a_stop():
+    with Rig() as rig:
+        rig.launch().call("stop")
+        assert rig.spawn("autostart_node").wait(30) == 1
+        assert "[" + rig.namespace[1:] + ".autostart_node]: stopped: stop was called" in rig.logs()
+        rig.processes["policy_node"].kill()
+        assert "could not stand in" in rig.calibrate().message
+        assert not rig.commands

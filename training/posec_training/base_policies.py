@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from posec.bundle import MAX_FILE_BYTES, Bundle, open_graph
+from posec.control import Controller
 from posec.errors import PosecError
 from posec.family import Family
 from posec.manifest import PolicyFile
@@ -15,20 +16,42 @@ from posec_sim.cell import Cell
 from posec_sim.episodes import Episodes
 from posec_sim.evaluation import mixture_controller
 from posec_sim.world import World
+from posec_training.parent import Parent
 
-LOCALITIES = (1.0, 4.0, 16.0, 64.0)
+LOCALITIES = (2.0, 8.0, 32.0, 128.0)
 FAILURE_COST = 0.2  # for each step of a failed episode, since a fair return can hide a task that is never done
 
 
-def spread_arms(family: Family, count: int, rng: np.random.Generator) -> Array:
+def measure_importance(parent: Parent, cell: Cell, seed: np.random.SeedSequence) -> Array:
+    """How much the parent's actions vary with each parameter (P,), as a share of the greatest such variance.
+
+    A hundred base arms cannot cover many dimensions, so they are spread, and matched, where it matters.
+    """
+    family, rng, seen = cell.robot.family, np.random.default_rng(seed), []
+    arms = family.draw(rng, min(cell.robot.config.training.mixture_arms, 64), reachable=True)
+    told = parent.told(arms)
+
+    def act(features: Array) -> Array:
+        seen.append(features)
+        return parent.act(features, told)
+
+    Episodes(World(cell, arms, seed), tracker=False).run(Controller(cell.robot, arms, act))
+    features, told, variance = np.vstack(seen), np.tile(told, (len(seen), 1)), np.zeros(len(family))
+    for column, index in enumerate(np.flatnonzero(family.physical)):
+        other = told.copy()
+        other[:, column] = rng.uniform(-1, 1, len(other))
+        variance[index] = ((parent.act(features, other) - parent.act(features, told)) ** 2).mean()
+    return variance / max(variance.max(), 1e-12)
+
+
+def spread_arms(family: Family, importance: Array, count: int, rng: np.random.Generator) -> Array:
     """Arms that are each as far as can be from those before, which puts the first ones in the corners."""
-    pool = rng.uniform(-1, 1, (max(4000, 4 * count), len(family)))
-    pool[:1000] = np.sign(pool[:1000])
-    pool *= family.physical
+    pool = rng.uniform(-1, 1, (max(4000, 4 * count), len(family))) * family.physical
+    pool[:200] = np.where(importance > 0.3, np.sign(pool[:200]), pool[:200])
     chosen, nearest = [], np.full(len(pool), np.inf)
     for _ in range(count):
         chosen.append(nearest.argmax())
-        nearest = np.minimum(nearest, ((pool - pool[chosen[-1]]) ** 2).sum(-1))
+        nearest = np.minimum(nearest, (((pool - pool[chosen[-1]]) * importance) ** 2).sum(-1))
     return family.from_unit(pool[chosen])
 
 

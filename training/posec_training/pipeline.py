@@ -19,7 +19,7 @@ from posec.manifest import ARM_FILE, ESTIMATOR_FILE, SOURCE_FILE, Manifest, Poli
 from posec_sim.cell import Cell, find_config, load_cell
 from posec_sim.evaluation import Trial
 from posec_sim.tasks import task_class
-from posec_training.base_policies import LOCALITIES, own_policies, spread_arms, tune_locality
+from posec_training.base_policies import LOCALITIES, measure_importance, own_policies, spread_arms, tune_locality
 from posec_training.estimator_fit import fit_network, fit_trust
 from posec_training.export import export_base_policies
 from posec_training.parent import Parent, train_parent
@@ -121,12 +121,14 @@ class Recipe:
     def _draft(self, parent: Parent, own: list[PolicyFile], own_files: dict[str, bytes]) -> Bundle:
         """A bundle with its base policies, whose other fields the later stages fill in."""
         robot, rng = self.robot, np.random.default_rng(self._stream(2))
-        arms = spread_arms(robot.family, self.settings.base_policies, rng)
+        importance = measure_importance(parent, self.cell, self._stream(9))
+        arms = spread_arms(robot.family, importance, self.settings.base_policies, rng)
         files = {"policies.onnx": export_base_policies(parent, arms, rng), ARM_FILE: self.cell.arm_xml.encode()}
         manifest = Manifest(
             robot=robot,
             probes=[[0] * len(robot.joints)],
             policies=[PolicyFile(file="policies.onnx", arms=arms.tolist()), *own],
+            importance=importance.tolist(),
             locality=1,
             trust=Trust(deviation_scale=[1] * len(robot.family), max_residual=1),
         )

@@ -89,7 +89,7 @@ class ProbeScore:
         if not self._dynamic.size:
             return np.zeros(0)
         robot = self.robot
-        samples = run_probes(self._twins, probes, from_start=True)
+        samples = run_probes(self._twins, probes, exactly=True)
         motion = motion_features(robot, samples, np.zeros((len(self._dynamic) + 1, len(robot.family))))
         # What the estimator can resolve is set by timing jitter, which grows with the motion.
         slopes = (motion[1:] - motion[0]) / 0.3 / (0.5 if robot.effort else 0.02)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from posec.robot import Robot
-from posec.schema import Positive, Record
+from posec.schema import NonNegative, Positive, Record
 
 FORMAT = 1
 ARM_FILE = "arm.xml"
@@ -36,6 +36,7 @@ class Manifest(Record):
     robot: Robot
     probes: Annotated[list[list[float]], Field(min_length=1)]
     policies: Annotated[list[PolicyFile], Field(min_length=1)]
+    importance: list[NonNegative]
     locality: Positive
     trust: Trust
     files: dict[FileName, str] = Field(default_factory=dict)
@@ -45,8 +46,10 @@ class Manifest(Record):
     @model_validator(mode="after")
     def _sizes_agree(self) -> Self:
         arms = [arm for policy in self.policies for arm in policy.arms]
-        if {len(row) for row in [*arms, self.trust.deviation_scale]} != {len(self.robot.parameters)}:
-            raise ValueError(f"each base arm and `deviation_scale` need {len(self.robot.parameters)} values")
+        if {len(row) for row in [*arms, self.importance, self.trust.deviation_scale]} != {len(self.robot.parameters)}:
+            raise ValueError(
+                f"each base arm, `importance` and `deviation_scale` need {len(self.robot.parameters)} values"
+            )
         if {len(probe) for probe in self.probes} != {len(self.robot.joints)}:
             raise ValueError(f"each probe needs {len(self.robot.joints)} values")
         return self

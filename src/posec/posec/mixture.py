@@ -16,7 +16,7 @@ def blend(base: Array, arms: Array, locality: float) -> Array:
     Only the largest are kept, so that few policies need to run.
     """
     offsets = base - arms[..., None, :]
-    prior = -locality * (offsets**2).mean(-1)
+    prior = -locality * (offsets**2).sum(-1)
     weights = _tilt(prior, offsets)
     if len(base) > MOST_MEMBERS:
         kept = weights >= np.sort(weights, axis=-1)[..., -MOST_MEMBERS, None]
@@ -45,13 +45,9 @@ def _tilt(prior: Array, offsets: Array) -> Array:
 
 def weigh(bundle: Bundle, arms: Array) -> Array:
     """The mixture weights (..., M) for arms (..., P)."""
-    family = bundle.robot.family
-    base, target = (family.to_unit(each)[..., family.physical] for each in (bundle.base_arms, arms))
-    return (
-        blend(base, target.clip(-1, 1), bundle.manifest.locality)
-        if base.size
-        else np.ones((*arms.shape[:-1], len(base))) / len(base)
-    )
+    family, manifest = bundle.robot.family, bundle.manifest
+    base, wanted = (family.to_unit(each).clip(-1, 1) * manifest.importance for each in (bundle.base_arms, arms))
+    return blend(base, wanted, manifest.locality)
 
 
 class Mixture:

@@ -3,6 +3,7 @@
 A stepper is a generator. Its driver refreshes a `Sensed`, takes the next `Step`, and comes back when that is over.
 """
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -121,8 +122,11 @@ def check_gravity(robot: Robot, sensed: Sensed) -> Iterator[Step]:
 def probe(robot: Robot, probes: Array, sensed: Sensed, speed: float = 1) -> Iterator[Step]:
     """Run the probes, and give up if the measured hand nears the table."""
     lowest = robot.config.task.table + robot.config.probes.clearance / 2
+    heights = deque([np.inf] * 3, 3)
     for command in probe_commands(robot, probes, speed):
-        if sensed.observation[robot.layout.hand][2] < lowest:
+        heights.append(sensed.observation[robot.layout.hand][2])
+        # The middle of three, so that one wild pose does not end a calibration.
+        if sorted(heights)[1] < lowest:
             raise CalibrationError(
                 "TOO_LOW", "the hand came too close to the table. This arm may be outside the family"
             )

@@ -3,3 +3,4 @@ string node
 string state
 # Tells an idle guard to listen to the joint states.
 bool wants_arm
+bool hears_joints

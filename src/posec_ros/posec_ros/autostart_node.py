@@ -15,11 +15,13 @@ from std_srvs.srv import Trigger
 from posec.describe import describe_calibration
 from posec.errors import PosecError
 from posec_msgs.action import Calibrate
-from posec_msgs.msg import ArmParameters, EpisodeResult, Heartbeat
+from posec_msgs.msg import ArmParameters, EpisodeResult, GuardState, Heartbeat
 from posec_ros.messages import from_message
 from posec_ros.node import LATCHED, SENSOR, PosecNode, run
 
 _PATIENCE = 30.0  # s
+_SILENCE = 3.0  # s
+_MOST_CHANGES = 3  # in a row
 
 
 class AutostartNode(PosecNode):
@@ -32,18 +34,37 @@ class AutostartNode(PosecNode):
         self._calibrate = ActionClient(self, Calibrate, "calibrate")
         self._start = self.create_client(Trigger, "start")
         self.create_subscription(EpisodeResult, "episode_result", lambda result: self._results.append(result), 10)
-        self.create_subscription(
-            Heartbeat, "heartbeat", lambda beat: self._states.update({beat.node: beat.state}), SENSOR
-        )
+        self.create_subscription(Heartbeat, "heartbeat", self._on_heartbeat, SENSOR)
         if self.settings.driver == "sim":
             self.create_subscription(ArmParameters, "sim/true_parameters", self._on_truth, LATCHED)
+        self.create_subscription(GuardState, "guard/state", self._on_guard, SENSOR)
+        self._guard, self._stops = GuardState(), 0
+        self._heard: dict[str, float] = {}
         self._task: Any = None
         self.every(0.05, self._poll)
 
     def _on_truth(self, truth: ArmParameters) -> None:
         self._truth = dict(zip(truth.names, truth.values, strict=True))
 
+    def _on_heartbeat(self, beat: Heartbeat) -> None:
+        self._states[beat.node], self._heard[beat.node] = beat.state, time.monotonic()
+
+    def _on_guard(self, state: GuardState) -> None:
+        self._guard, self._heard["guard_node"] = state, time.monotonic()
+
+    def _heed_stop(self) -> None:
+        if self._guard.stops > self._stops:
+            raise PosecError(f"stopped: {self._guard.fault}")
+
+    def _fail(self, reason: object) -> None:
+        if self.exit_status is None:
+            self.get_logger().error(str(reason))
+            self.exit_status = 1
+
     def _poll(self) -> None:
+        for name, heard in self._heard.items():
+            if time.monotonic() - heard > _SILENCE:
+                self._fail(f"{name} is dead or frozen")
         self._task = self._task or self.executor.create_task(self._operate)
         if self._waiting:
             condition, deadline, future = self._waiting
@@ -62,15 +83,15 @@ class AutostartNode(PosecNode):
             await self._until(
                 lambda: self._start.service_is_ready() and "policy_node" in self._states, "policy_node did not start"
             )
-            await self._until(
-                lambda: self.count_publishers(self.resolve_topic_name("guard/state")), "guard_node did not start"
-            )
+            await self._until(lambda: "guard_node" in self._heard, "guard_node did not start")
             await self._until(lambda: self._truth or self.settings.driver != "sim", "sim_node did not start")
             await self._run_calibration()
-            successes = done = 0
+            successes = done = changes = 0
             while done < self.settings.episodes or not self.settings.episodes:
                 result = await self._run_episode()
-                if result.code == EpisodeResult.ARM_CHANGED and self.settings.driver == "sim":
+                changes = changes + 1 if result.code == EpisodeResult.ARM_CHANGED else 0
+                if 0 < changes <= _MOST_CHANGES and self.settings.driver == "sim":
+                    self._stops += 1
                     print(f"Stopped: {result.message}", flush=True)
                     await self._run_calibration()
                     continue
@@ -82,10 +103,10 @@ class AutostartNode(PosecNode):
             print(f"{successes} of {done} episodes succeeded", flush=True)
             self.exit_status = int(successes < done)
         except PosecError as error:
-            self.get_logger().error(str(error))
-            self.exit_status = 1
+            self._fail(error)
 
     async def _run_calibration(self) -> None:
+        self._heed_stop()
         print(f"Calibrating with {len(self.bundle.manifest.probes)} probes...", flush=True)
         goal = await self._calibrate.send_goal_async(Calibrate.Goal())
         if not goal.accepted:
@@ -100,6 +121,7 @@ class AutostartNode(PosecNode):
         )
 
     async def _run_episode(self) -> EpisodeResult:
+        self._heed_stop()
         self._results.clear()
         reply = await self._start.call_async(Trigger.Request())
         if not reply.success:

@@ -1,16 +1,17 @@
 """Which processes a run needs, with which parameters. The launch file and `posec run` both start what this plans."""
 
 import os
-import re
 import secrets
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BeforeValidator
 
 from posec.bundle import load, shipped
 from posec.errors import PosecError
 from posec.schema import Record, read_yaml
-from posec_ros.settings import Settings
+from posec_ros.settings import Name, Settings
 
 OUR_NODES = ("sim_node", "guard_node", "calibration_node", "policy_node")
 
@@ -21,7 +22,7 @@ class Switches(Record):
     autostart: bool | None = None
     rviz: bool = False
     network: bool = False
-    namespace: str = ""
+    namespace: Annotated[Name, BeforeValidator(lambda name: str(name).strip("/"))] = ""
     config: str | None = None
 
 
@@ -39,9 +40,7 @@ def plan(arguments: dict[str, Any]) -> Plan:
     """`arguments` are switches and parameters. They override the `config` file, unless they are None or empty."""
     given = {key: value for key, value in arguments.items() if value not in (None, "")}
     switches = Switches.parse({key: given.pop(key) for key in Switches.model_fields if key in given}, "arguments")
-    namespace = "/" + switches.namespace.strip("/")
-    if not re.fullmatch(r"/|(/[A-Za-z_][A-Za-z0-9_]*)+", namespace):
-        raise PosecError(f"namespace: {switches.namespace!r} must be names of letters, digits and _, joined by /")
+    namespace = "/" + switches.namespace
     stored = read_parameters(Path(switches.config).expanduser(), namespace) if switches.config else {}
     values = {"driver": "sim", "arm_seed": secrets.randbelow(10**6)} | stored | given
     if values.get("real_time_factor", 1) != 1:
@@ -82,7 +81,7 @@ def read_parameters(path: Path, namespace: str) -> dict[str, Any]:
     # A path in the file means the same wherever the command is typed.
     for key in ("bundle", "calibration_file", "calibration_folder"):
         if values.get(key) and (key != "bundle" or values[key] not in shipped()):
-            values[key] = str(path.parent / os.path.expanduser(values[key]))
+            values[key] = str(path.resolve().parent / os.path.expanduser(values[key]))
     return values
 
 

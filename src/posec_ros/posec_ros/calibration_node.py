@@ -78,7 +78,7 @@ class CalibrationNode(Mover):
         except PosecError as error:
             code, self.activity = getattr(error, "code", "NO_DATA"), before
             self.get_logger().error(f"calibration failed ({code}): {error}")
-            if code in ("POOR_FIT", "OUT_OF_FAMILY", "TOO_LOW"):
+            if code in ("POOR_FIT", "OUT_OF_FAMILY"):
                 self._withdraw(str(error))
             (goal.canceled if goal.is_cancel_requested else goal.abort)()
             return Calibrate.Result(error_code=getattr(Calibrate.Result, code), message=str(error))
@@ -127,6 +127,9 @@ class CalibrationNode(Mover):
             try:
                 calibration = Calibration.load(path)
                 calibration.arm(self.bundle)
+                slowed = calibration.samples and calibration.samples.speed < self.settings.speed == 1
+                if slowed and not named and not self.robot.family.geometric.all():
+                    raise PosecError("it was made with slowed probes, which measure only geometry. Calibrate again")
             except PosecError as error:
                 if named:
                     raise

@@ -7,7 +7,7 @@ from rclpy.duration import Duration
 from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from posec.motion import STILL, Step, brake, servo_gains
+from posec.motion import STILL, STOP_TIME, Step, brake, servo_gains
 from posec.safety import SafetyFilter
 from posec.schema import Array
 from posec_ros.joint_reader import JointReader
@@ -39,8 +39,6 @@ def topic_problem(node: PosecNode) -> str | None:
     publishers, listeners = (node.get_publishers_info_by_topic(topic), node.get_subscriptions_info_by_topic(topic))
     if rivals := others(publishers, OUR_COMMANDERS):
         return f"{', '.join(rivals)} also publishes on {topic}. Stop it first"
-    if sum(end.node_name == "guard_node" for end in publishers) > 1:
-        return f"a second guard_node publishes on {topic}. Stop it, or use another namespace"
     wanted = command_type(node).__name__
     if not any(end.topic_type.endswith(f"/{wanted}") for end in listeners):
         return f"no controller takes {wanted} on {topic}. Start one, or set command_topic"
@@ -56,7 +54,7 @@ class Commander:
     def __init__(self, node: PosecNode, joints: JointReader) -> None:
         self._robot, self._joints = node.robot, joints
         self._speed = node.settings.speed
-        self.believe(node.robot.family.center)
+        self.believe(None)
         self.adds_gravity = node.settings.gravity == "posec" and node.robot.effort
         self.braking, self.holding = False, True
         self._anchor: Array | None = None
@@ -65,10 +63,13 @@ class Commander:
         self._asked: Array = np.zeros(len(self._order))
         self._sent = self._asked
         self._sent_at = self._moving_at = self._blind_until = -np.inf
-        self._owed = False
+        self._owed = self._slewing = False
         self._publisher = node.create_publisher(command_type(node), node.settings.command_topic, 1)
 
-    def believe(self, arm: Array) -> None:
+    def believe(self, arm: Array | None) -> None:
+        """Before calibration, the longest tool is assumed, so that no tool can reach the table."""
+        family = self._robot.family
+        arm = family.from_unit(family.of_kind("tool") * 1.0) if arm is None else arm
         self.filter = SafetyFilter(self._robot, self._robot.chain.of(arm), self._speed)
 
     def heard(self) -> bool:
@@ -81,9 +82,11 @@ class Commander:
         now = time.monotonic()
         if self._robot.effort:
             self._asked = step.command
-            torques = step.command + self.gravity() if self.adds_gravity else step.command
-            self._sent = self.filter.slew(
-                torques, self._sent, min(now - self._sent_at, self._robot.period) if gradually else np.inf
+            torques = step.command + self.gravity() if self.adds_gravity and self._joints.count else step.command
+            elapsed = min(now - self._sent_at, self._joints.sensed.interval) if gradually else np.inf
+            self._sent = self.filter.slew(torques, self._sent, elapsed)
+            self._slewing = (
+                bool(self.filter.torque_rate) and (self._sent != self.filter.slew(torques, torques, 1)).any()
             )
             self._publisher.publish(Float64MultiArray(data=self._sent[self._order].tolist()))
         else:
@@ -95,9 +98,11 @@ class Commander:
 
     def stop(self, after_freeze: bool = False) -> None:
         """Begin the safe command. After a freeze, braking waits until the old states that piled up have been read."""
-        if self.braking or not self._joints.count:
+        if self.braking:
             return
-        if after_freeze or (self._robot.effort and self._joints.problem()):
+        # A target made from old angles would be a move of its own. The driver already holds our last one.
+        too_old = time.monotonic() - self._joints.arrived > STOP_TIME
+        if after_freeze or too_old or (self._robot.effort and self._joints.problem()):
             self.let_go()
         else:
             self._brake()
@@ -118,7 +123,7 @@ class Commander:
                 self._owed = False
         elif self.adds_gravity and self._anchor is not None and joints.problem():
             self.let_go()
-        elif self.adds_gravity and new_state and now - self._sent_at > 0.004:
+        elif new_state and (self._slewing or (self.adds_gravity and now - self._sent_at > 0.004)):
             self.send(Step(self._hold() if self.holding else self._asked, 0))
 
     def let_go(self) -> None:

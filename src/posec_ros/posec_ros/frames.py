@@ -15,10 +15,10 @@ from posec_ros.node import PosecNode
 
 
 class Frames:
-    """`on_frame` gets the name and header of each transform that arrives on /tf."""
+    """`on_frames` gets the header of each transform in a message, by its frame."""
 
-    def __init__(self, node: PosecNode, on_frame: Callable[[str, Any], object]) -> None:
-        self._node, self._on_frame = node, on_frame
+    def __init__(self, node: PosecNode, on_frames: Callable[[dict[str, Any]], object]) -> None:
+        self._node, self._on_frames = node, on_frames
         self._parents: dict[str, tuple[Any, float]] = {}
         moving = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
         static = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -37,11 +37,17 @@ class Frames:
     def _receive(self, message: TFMessage, arrived: float) -> None:
         for edge in message.transforms:
             self._parents[edge.child_frame_id.lstrip("/")] = edge, arrived
-        for edge in message.transforms:
-            self._on_frame(edge.child_frame_id.lstrip("/"), edge.header)
+        self._on_frames({edge.child_frame_id.lstrip("/"): edge.header for edge in message.transforms})
 
-    def is_static(self, frame: str) -> bool:
-        return self._parents.get(frame, (None, 0))[1] == np.inf
+    def carrier(self, frame: str) -> str | None:
+        """The frame itself or, if it is static, the moving one that it is fixed to. None if it is fixed to the base."""
+        fixed = self._ancestry(self._node.settings.base_frame)
+        for name in self._ancestry(frame):
+            if name in fixed:
+                return None
+            if self._parents.get(name, (None, 0))[1] < np.inf:
+                return name
+        return frame
 
     def _ancestry(self, frame: str) -> list[str]:
         names, oldest = [frame], time.monotonic() - max(self._node.settings.pose_timeout, 2)

@@ -23,6 +23,7 @@ from posec_ros.node import IDLE_TIMEOUT, LINGER, SENSOR, TICK, PosecNode, Ticker
 
 _DISCOVERY_TIME = 1.0  # s for rival publishers to show
 _REQUEST_SLACK = 0.1  # s
+_SECOND_GUARD = "a second guard_node runs in this namespace. Stop it, or use another namespace"
 
 
 class GuardNode(PosecNode):
@@ -30,13 +31,15 @@ class GuardNode(PosecNode):
         super().__init__("guard_node")
         self.joints = JointReader(self, self._on_state)
         self.commander = Commander(self, self.joints)
-        self.state = GuardState()
+        self.state = GuardState(instance=secrets.randbits(62), simulated=self.settings.driver == "sim")
         self._lift = LiftWatch()
         self._barred = ""
         self._peers: dict[str, tuple[float, str]] = {}
         self._watched: list[str] = []
-        self._born = self._wanted = time.monotonic()
+        self._born = self._listened = time.monotonic()
         self._due = self._checked = self._beat = 0.0
+        self._backed_up = self._other_guard = self._asked = -np.inf
+        self._clock_moved = (0.0, 0.0)
         self._jumps = 0
         self._supervisor: Supervisor | None = None
         self._topic_problem: str | None = "the guard is still starting"
@@ -44,6 +47,7 @@ class GuardNode(PosecNode):
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.create_subscription(Command, "requested_command", self._on_request, 10)
         self.create_subscription(Heartbeat, "heartbeat", self._on_heartbeat, SENSOR)
+        self.create_subscription(GuardState, "guard/state", self._on_guard, SENSOR)
         self.create_service(Acquire, "guard/acquire", self._on_acquire)
         self.create_service(Trigger, "stop", self._on_stop)
         follow_calibration(self, self._on_calibration)
@@ -70,8 +74,11 @@ class GuardNode(PosecNode):
             state.lease and f"{state.owner} is moving the arm",
             request.stops != state.stops and f"the arm was stopped meanwhile: {state.fault}",
             request.bundle_id != self.bundle.id and f"{request.node} and the guard have different bundles",
+            now - self._other_guard < IDLE_TIMEOUT and _SECOND_GUARD,
             self.joints.problem(),
             topic_problem(self),
+            now - self._backed_up > IDLE_TIMEOUT
+            and "policy_node is not running or hears no joint states, so could not stand in for the guard",
         ]
         response.message = next(filter(None, refusals), "")
         if not response.message:
@@ -119,10 +126,18 @@ class GuardNode(PosecNode):
 
     def _on_heartbeat(self, message: Heartbeat) -> None:
         self._peers[message.node] = time.monotonic(), message.state
+        if message.node == "policy_node" and message.hears_joints:
+            self._backed_up = time.monotonic()
         if message.wants_arm and not self.state.moving and time.monotonic() - self._born > _DISCOVERY_TIME:
-            self._wanted = time.monotonic()
+            self._listened = self._asked = time.monotonic()
             self.joints.listen(True)
             self._publish_state()
+
+    def _on_guard(self, state: GuardState) -> None:
+        if state.instance != self.state.instance:
+            self._other_guard = time.monotonic()
+            if self.state.lease:
+                self.stop(_SECOND_GUARD)
 
     def _on_stop(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self.stop("stop was called")
@@ -130,37 +145,42 @@ class GuardNode(PosecNode):
         return response
 
     def _on_calibration(self, calibration: Calibration | None, _: str) -> None:
-        arm = calibration.arm(self.bundle) if calibration else self.robot.family.center
-        self.commander.believe(arm)
+        self.commander.believe(calibration.arm(self.bundle) if calibration else None)
 
     def _check_inputs(self) -> None:
         if not self.state.lease:
             return
         oldest = time.monotonic() - self.settings.heartbeat_timeout
         silent = [name for name in self._watched if self._peers[name][0] < oldest]
+        if (now := self.now()) != self._clock_moved[0]:
+            self._clock_moved = now, time.monotonic()
         if self._ticker.held_up():
             self.stop("the guard itself was held up")
         elif self.joints.jumps != self._jumps:
             self.stop("the clock jumped back")
         elif problem := self.joints.problem():
             self.stop(problem, "NO_DATA")
+        elif time.monotonic() - self._clock_moved[1] > self.settings.state_timeout:
+            self.stop("/clock stands still", "NO_DATA")
         elif silent:
             self.stop(f"{silent[0]} is dead or frozen")
-        elif self.now() > self._due:
+        elif now > self._due:
             self.stop(f"{self.state.owner} sent no request in time")
 
     def _watch(self) -> None:
         self._check_inputs()
         now = time.monotonic()
-        self._wanted = now if self.state.moving or self.commander.adds_gravity else self._wanted
-        self.joints.listen(now - self._wanted < LINGER)
+        self._listened = now if self.state.moving or self.commander.adds_gravity else self._listened
+        self.joints.listen(now - self._listened < LINGER)
         self.commander.update(new_state=False)
         if now - self._beat > 1.5 * TICK and now - self._born > _DISCOVERY_TIME:
             self._publish_state()
 
     def _publish_state(self) -> None:
         self._beat, self.state.moving = time.monotonic(), bool(self.state.lease or self.commander.braking)
-        self.state.connected = not self.joints.problem() and self.commander.heard()
+        self.state.wanted = self._beat - self._asked < 5 * TICK
+        backed_up = self._beat - self._backed_up < self.settings.heartbeat_timeout
+        self.state.connected = backed_up and not self.joints.problem() and self.commander.heard()
         self._states.publish(self.state)
         self._ticker.pace(self.state.moving)
 

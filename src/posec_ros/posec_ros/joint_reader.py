@@ -31,7 +31,6 @@ class JointReader:
         self.angles = self.sensed.observation[robot.layout.angles]
         self.velocities = self.sensed.observation[robot.layout.velocities]
         self.arrived, self.stamp, self.jumps, self.count = -np.inf, 0.0, 0, 0
-        self.measures_velocity = True
         self._incoming = np.zeros((2, len(self.names)))
         self._heard = np.zeros(len(self.names), bool)
         self._offered: dict[tuple[str, ...], tuple[np.ndarray, np.ndarray]] = {}
@@ -97,11 +96,9 @@ class JointReader:
             # Some drivers wrap a continuous joint to ±π.
             near = (self.angles if self.count else self._node.robot.start)[self._wraps]
             angles[self._wraps] = near + (angles[self._wraps] - near + np.pi) % (2 * np.pi) - np.pi
-        self.measures_velocity = bool(finite[1])
-        if self.measures_velocity:
+        self._differentiate(angles, stamp if stamp > self.stamp else now)
+        if finite[1]:
             self.velocities[:] = velocities
-        else:
-            self._differentiate(angles, stamp if stamp > self.stamp else now)
         self.angles[:] = angles
         if 0 < now - self.sensed.time < self._node.settings.state_timeout:
             self.sensed.interval += 0.05 * (now - self.sensed.time - self.sensed.interval)

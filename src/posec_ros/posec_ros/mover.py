@@ -78,10 +78,13 @@ class Mover(PosecNode):
         if move is None:
             return
         if move.lease:
-            self._requests.publish(Command(lease=move.lease, release=True, fault=str(error or "")))
+            self.release(move.lease, str(error or ""))
         else:
             move.began.set_result(error)
         move.ended.set_result(error)
+
+    def release(self, lease: int, fault: str = "") -> None:
+        self._requests.publish(Command(lease=lease, release=True, fault=fault))
 
     def guard_lost(self) -> bool:
         return time.monotonic() - self.guard_heard > (
@@ -108,7 +111,14 @@ class Mover(PosecNode):
         now, move = time.monotonic(), self.move
         if now - self._beat > 1.5 * TICK:
             self._beat = now
-            self._heartbeats.publish(Heartbeat(node=self.get_name(), state=self.activity, wants_arm=move is not None))
+            self._heartbeats.publish(
+                Heartbeat(
+                    node=self.get_name(),
+                    state=self.activity,
+                    wants_arm=move is not None,
+                    hears_joints=not self.joints.problem(),
+                )
+            )
         self._needed_joints = now if self.needs_joints() else self._needed_joints
         self._needed_poses = now if move else self._needed_poses
         self.joints.listen(now - self._needed_joints < LINGER)
@@ -159,7 +169,7 @@ class Mover(PosecNode):
 
     def _on_lease(self, move: Move, reply: Acquire.Response) -> None:
         if move is not self.move:
-            self._requests.publish(Command(lease=reply.lease, release=True))
+            self.release(reply.lease)
         elif not reply.lease:
             self.end(CalibrationError("REFUSED", reply.message))
         else:
@@ -168,7 +178,7 @@ class Mover(PosecNode):
 
     def _on_guard(self, state: GuardState) -> None:
         self.guard, self.guard_heard = state, time.monotonic()
-        if state.moving:
+        if state.moving or state.wanted:
             self.ticker.pace(True)
         if (move := self.move) is None:
             return

@@ -1,6 +1,7 @@
 """What every POSEC node shares: its parameters, its bundle, its clocks and an orderly exit."""
 
 import gc
+import inspect
 import signal
 import sys
 import time
@@ -10,7 +11,6 @@ from typing import Any
 import rclpy
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.clock import Clock, ClockType
-from rclpy.exceptions import InvalidTopicNameException
 from rclpy.experimental import EventsExecutor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
@@ -107,7 +107,7 @@ def run(make: Callable[[], PosecNode]) -> None:
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
         node = make()
-    except (PosecError, InvalidTopicNameException) as error:
+    except PosecError as error:
         sys.exit(f"error: {error}")
     executor, finished, deadline = EventsExecutor(), Future(), None
 
@@ -120,9 +120,9 @@ def run(make: Callable[[], PosecNode]) -> None:
 
     node.every(0.04, poll)
     executor.add_node(node)
-    # rclpy's first log call searches every module, which takes longer than a heartbeat may be late.
-    node.get_logger().debug("started")
-    # A full collection would take as long.
+    # Logging inspects the stack. The first time, that searches every module and would delay a safe command.
+    inspect.stack()
+    # So would a full collection.
     gc.freeze()
     try:
         while not finished.done():

@@ -71,6 +71,8 @@ class PolicyNode(Mover):
             self.guard_heard = time.monotonic()
         elif self.guard.moving and self.guard_lost():
             self._backup.stop()
+            # A guard that was only late must stop as well.
+            self.release(self.guard.lease, "guard_node's heartbeat was late")
             self.get_logger().error("guard_node is dead or frozen: sending the safe command")
             self.end(CalibrationError("STOPPED", "guard_node is dead or frozen"))
             self.guard.moving, self.guard_heard = False, -np.inf
@@ -79,13 +81,15 @@ class PolicyNode(Mover):
         super().on_tick()
 
     def needs_joints(self) -> bool:
-        return super().needs_joints() or self.guard.moving or self._backup.braking
+        return super().needs_joints() or self._guard_is_busy() or self._backup.braking
+
+    def _guard_is_busy(self) -> bool:
+        return self.guard.moving or (self.guard.wanted and not self.guard_lost())
 
     def _on_calibration(self, calibration: Calibration | None, why_not: str) -> None:
         self._policy = Policy(self.bundle, calibration, self.settings.speed) if calibration else None
         self._why_not = why_not
-        if calibration:
-            self._backup.believe(calibration.arm(self.bundle))
+        self._backup.believe(calibration.arm(self.bundle) if calibration else None)
         self.end(PosecError(why_not or "a new calibration arrived"))
         self.activity = "ready" if calibration else "not calibrated"
 

@@ -65,7 +65,7 @@ class PoseReader:
     def problem(self, points: Iterable[str]) -> str | None:
         """Why one of `points` cannot be used now, if one cannot."""
         for frame, point in self._on_tf.items():
-            if self._tf().is_static(frame):
+            if self._tf().carrier(frame) is None:
                 self._place(point, frame, (0, 0, 0), 0)
         for point in points:
             if time.monotonic() - self.arrived[point] > self._node.settings.pose_timeout:
@@ -74,16 +74,17 @@ class PoseReader:
         return None
 
     def _tf(self) -> Frames:
-        self._frames = self._frames or Frames(self._node, self._receive_frame)
+        self._frames = self._frames or Frames(self._node, self._receive_frames)
         return self._frames
 
     def _receive(self, point: str, message: PoseStamped) -> None:
         p = message.pose.position
         self._place(point, message.header.frame_id.lstrip("/"), (p.x, p.y, p.z), seconds(message.header.stamp))
 
-    def _receive_frame(self, frame: str, header: Any) -> None:
-        if frame in self._on_tf:
-            self._place(self._on_tf[frame], frame, (0, 0, 0), seconds(header.stamp))
+    def _receive_frames(self, headers: dict[str, Any]) -> None:
+        for frame, point in self._on_tf.items():
+            if header := headers.get(self._tf().carrier(frame) or ""):
+                self._place(point, frame, (0, 0, 0), seconds(header.stamp))
 
     def _place(self, point: str, frame: str, position: Any, stamp: float) -> None:
         try:

@@ -1,12 +1,24 @@
 """The ROS parameters. All nodes take the same ones, so that one file sets up a cell."""
 
+import re
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from posec.errors import PosecError
 from posec.robot import Robot
 from posec.schema import Positive, Record, Vector
+
+
+def check_name(name: str) -> str:
+    """For topics and namespaces."""
+    if not re.fullmatch(r"(/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*)?", name):
+        raise ValueError(f"{name!r} is no ROS name: those are words of letters, digits and _, joined by /")
+    return name
+
+
+Name = Annotated[str, AfterValidator(check_name)]
+Topic = Annotated[Name, Field(min_length=1)]
 
 
 class Settings(Record):
@@ -23,11 +35,11 @@ class Settings(Record):
     joint_names: list[str] = Field(default_factory=list)
     controller_joints: list[str] = Field(default_factory=list)
     base_frame: str = ""
-    joint_states_topic: str = ""
-    command_topic: str = ""
-    hand_topic: str = "end_effector_pose"
-    object_topic: str = "object_pose"
-    goal_topic: str = "goal_pose"
+    joint_states_topic: Name = ""
+    command_topic: Name = ""
+    hand_topic: Topic = "end_effector_pose"
+    object_topic: Topic = "object_pose"
+    goal_topic: Topic = "goal_pose"
     hand_frame: str | None = None
     object_frame: str | None = None
     goal_frame: str | None = None

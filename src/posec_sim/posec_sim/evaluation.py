@@ -20,17 +20,20 @@ from posec_sim.episodes import Episodes, Outcome, near_start
 from posec_sim.world import World
 
 MAX_ARMS = 5000
+_LATE = 0.1  # the share of probe commands that miss a physics step
 # Training draws from other streams, so no seed gives an arm that it has seen.
 _EVALUATION_STREAM = 0xE7A1
 
 
 def run_probes(
-    episodes: Episodes, probes: Array, watch: Callable[[], object] | None = None, from_start: bool = False
+    episodes: Episodes, probes: Array, watch: Callable[[], object] | None = None, exactly: bool = False
 ) -> Samples:
-    """Probe every arm, from wherever being driven home left it or, with `from_start`, from the exact start pose."""
+    """Probe every arm. Unless `exactly`, it starts where being driven home left it, and some commands come late."""
     robot, world = episodes.robot, episodes.world
-    observations = [episodes.reset(None if from_start else near_start(robot, world.rng, world.count))]
+    observations = [episodes.reset(None if exactly else near_start(robot, world.rng, world.count))]
+    delay = world.delay
     for command in probe_commands(robot, probes):
+        world.delay = delay if exactly else delay + world.timestep * (world.rng.random(world.count) < _LATE)
         observations.append(episodes.step(np.broadcast_to(command, episodes.command.shape)))
         if watch:
             watch()

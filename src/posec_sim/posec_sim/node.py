@@ -13,16 +13,17 @@ from std_srvs.srv import Trigger
 
 from posec.errors import PosecError
 from posec.schema import Array
-from posec_msgs.msg import ArmParameters
+from posec_msgs.msg import ArmParameters, GuardState
 from posec_ros.commander import command_type
 from posec_ros.joint_reader import seconds
-from posec_ros.node import LATCHED, PosecNode, run
+from posec_ros.node import LATCHED, SENSOR, PosecNode, run
 from posec_sim.cell import Cell
 from posec_sim.world import World
 
 _POSE_PERIOD = 0.01  # s
 _COPY_PERIOD = 1 / 30  # s
 _MOST_BEHIND = 0.05  # s
+_LISTEN_FIRST = 1.0  # s
 
 
 class SimNode(PosecNode):
@@ -61,7 +62,8 @@ class SimNode(PosecNode):
         self._serve("sim/reset_scene", self.world.reset_scene)
         self._serve("sim/user_stop", lambda: self._halt("user stop"))
         self._serve("sim/recover", self._recover)
-        self._publish_truth()
+        self.create_subscription(GuardState, "guard/state", self._on_guard, SENSOR)
+        self._wakes = time.monotonic() + _LISTEN_FIRST * (settings.driver == "sim")
         self.get_logger().info(f"simulating {self.bundle.name} with arm_seed {settings.arm_seed}")
         self._began: float | None = None
         self.every(self._period / settings.real_time_factor, self._step)
@@ -73,6 +75,12 @@ class SimNode(PosecNode):
             return response
 
         self.create_service(Trigger, name, respond)
+
+    def _on_guard(self, state: GuardState) -> None:
+        """Simulated poses and autostart's goal must not reach the nodes of a real arm."""
+        if self.settings.driver == "sim" and not state.simulated and self.exit_status is None:
+            self.get_logger().error("a real arm's nodes run in this namespace. Give the simulation another")
+            self._wakes, self.exit_status = np.inf, 1
 
     def _on_command(self, message: Any) -> None:
         if self._fault:
@@ -118,6 +126,10 @@ class SimNode(PosecNode):
 
     def _step(self) -> None:
         world, factor, now = self.world, self.settings.real_time_factor, time.monotonic()
+        if now < self._wakes:
+            return
+        if not self._steps:
+            self._publish_truth()
         due = self._steps * self._period / factor
         # After a long hold-up, time slips instead of racing to catch up.
         self._began = max(self._began or now - due, now - due - _MOST_BEHIND)

@@ -22,9 +22,10 @@ def aim(camera: mujoco.MjvCamera, world: World) -> None:
     """Look at the arm and the task from the front."""
     robot = world.robot
     base, goal = np.array(robot.links[0].position), np.mean(robot.config.task.goal, axis=1)
-    camera.lookat = 0.4 * base + 0.6 * goal + [0, 0, 0.08]
-    camera.distance = 0.6 + 1.5 * np.linalg.norm(goal - base)
-    camera.azimuth, camera.elevation = np.degrees(np.arctan2(*(base - goal)[1::-1])) - 35, -32
+    hand = robot.chain.of(robot.family.center).hand(robot.start)
+    camera.lookat = (base + goal + hand) / 3
+    camera.distance = 0.75 + 1.5 * np.linalg.norm(goal - base)
+    camera.azimuth, camera.elevation = np.degrees(np.arctan2(*(base - goal)[1::-1])) - 35, -35
 
 
 class _Copy:

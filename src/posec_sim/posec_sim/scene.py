@@ -25,12 +25,14 @@ class Scene:
         spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND.value
         self._bare = [not spec.body(joint).geoms for joint in self.robot.joints]
         world = spec.worldbody
-        world.add_light(pos=[0.3, -0.5, 3], dir=[0, 0.1, -1], diffuse=[0.6] * 3)
+        sun = mujoco.mjtLightType.mjLIGHT_DIRECTIONAL
+        world.add_light(type=sun, pos=[0.3, -0.3, 3], dir=[0, 0.1, -1], diffuse=[0.4] * 3, specular=[0] * 3)
+        spec.visual.headlight.ambient = [0.35] * 3
         world.add_geom(
             name="table",
             type=mujoco.mjtGeom.mjGEOM_PLANE,
             pos=[0, 0, config.task.table],
-            size=[2, 2, 0.1],
+            size=[0, 0, 0.1],
             rgba=[0.93, 0.9, 0.84, 1],
             condim=1,
             margin=0.002 * (config.arm.tool_radius is None),

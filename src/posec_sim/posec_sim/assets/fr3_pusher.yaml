@@ -57,4 +57,4 @@ task:
     offset: [[-0.12, 0.12], [-0.25, 0.25]]
     distance: [0.1, 0.25]
 probes: {count: 5, duration: 1.8, amplitude: 0.35, clearance: 0.1}
-training: {steps: 2000000, batch_arms: 256, updates: 12, discount: 0.96}
+training: {steps: 2000000, batch_arms: 256, updates: 12, discount: 0.96, probe_candidates: 150}

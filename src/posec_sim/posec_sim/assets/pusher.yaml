@@ -28,5 +28,5 @@ task:
     offset: [[-0.2, 0.2], [-0.3, 0]]
     distance: [0.17, 1]
 # The clearance keeps the fingers above the puck, whichever way they point.
-probes: {count: 5, duration: 0.4, amplitude: 1, clearance: 0.25}
+probes: {count: 5, duration: 0.2, amplitude: 1, clearance: 0.25}
 training: {steps: 8000000, batch_arms: 256, updates: 6, discount: 0.98, polish: 0.8}
