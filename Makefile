@@ -14,7 +14,7 @@ demo: setup
 	@$(WORKSPACE) && posec run $(ARGS)
 
 test: lint
-	$(WORKSPACE) && pytest $(ARGS)
+	$(WORKSPACE) && pytest --numprocesses 2 -rR $(ARGS)
 
 lint: setup
 	$(WORKSPACE) && ruff check . && ruff format --check . && mypy && lint-imports

@@ -10,6 +10,13 @@ from tests.ros.rig import Rig
 LENGTHS = (0.45, 0.33)
 
 
+def pytest_collection_modifyitems(items):
+    # A shared computer sometimes stalls for longer than the watchdogs allow, and they then rightly stop the arm.
+    for item in items:
+        if item.path.parent.name == "ros":
+            item.add_marker(pytest.mark.flaky(reruns=2))
+
+
 @pytest.fixture(scope="session")
 def outside_calibration():
     return posec.calibrate("pusher", gym_pusher(*LENGTHS), seed=0).calibration

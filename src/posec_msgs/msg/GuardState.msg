@@ -9,7 +9,7 @@ uint64 instance
 bool simulated
 # A node is about to ask for the arm.
 bool wanted
-# The driver publishes joint states and takes commands, and policy_node can stand in for the guard.
+# While wanted: the driver publishes joint states and takes commands, and policy_node can stand in for the guard.
 bool connected
 # Counts stops, so that a request made before a stop cannot start the arm after it.
 uint32 stops

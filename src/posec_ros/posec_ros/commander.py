@@ -48,6 +48,12 @@ def topic_problem(node: PosecNode) -> str | None:
     return None
 
 
+def still_discovering(node: PosecNode) -> bool:
+    """Whether the command topic has no listener yet, or an end whose node DDS has not named yet."""
+    topic = node.resolve_topic_name(node.settings.command_topic)
+    return not node.count_subscribers(topic) or "_NODE_NAME_UNKNOWN_" in (topic_problem(node) or "")
+
+
 class Commander:
     """Publishes in the driver's terms. Call `update` on each joint state, and on a timer for when those stop."""
 
@@ -71,9 +77,6 @@ class Commander:
         family = self._robot.family
         arm = family.from_unit(family.of_kind("tool") * 1.0) if arm is None else arm
         self.filter = SafetyFilter(self._robot, self._robot.chain.of(arm), self._speed)
-
-    def heard(self) -> bool:
-        return self._publisher.get_subscription_count() > 0
 
     def gravity(self) -> np.ndarray:
         return self.filter.kinematics.gravity_torque(self._joints.angles, np.array(self._robot.gravity))

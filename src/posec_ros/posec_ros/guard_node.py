@@ -16,7 +16,7 @@ from posec.motion import Step
 from posec.supervision import LiftWatch, Supervisor
 from posec_msgs.msg import Command, GuardState, Heartbeat
 from posec_msgs.srv import Acquire
-from posec_ros.commander import Commander, topic_problem
+from posec_ros.commander import Commander, still_discovering, topic_problem
 from posec_ros.joint_reader import JointReader
 from posec_ros.messages import follow_calibration
 from posec_ros.node import IDLE_TIMEOUT, LINGER, SENSOR, TICK, PosecNode, Ticker, run
@@ -180,7 +180,9 @@ class GuardNode(PosecNode):
         self._beat, self.state.moving = time.monotonic(), bool(self.state.lease or self.commander.braking)
         self.state.wanted = self._beat - self._asked < 5 * TICK
         backed_up = self._beat - self._backed_up < self.settings.heartbeat_timeout
-        self.state.connected = backed_up and not self.joints.problem() and self.commander.heard()
+        self.state.connected = (
+            self.state.wanted and backed_up and not (self.joints.problem() or still_discovering(self))
+        )
         self._states.publish(self.state)
         self._ticker.pace(self.state.moving)
 
