@@ -201,4 +201,4 @@ def test_no_lease_without_a_stand_in_and_no_autostart_after_a_stop():
         assert "[" + rig.namespace[1:] + ".autostart_node]: stopped: stop was called" in rig.logs()
         rig.processes["policy_node"].kill()
         assert "could not stand in" in rig.calibrate().message
-        assert not rig.commands
+        assert not any(command[1].any() for command in rig.commands)

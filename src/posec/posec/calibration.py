@@ -98,5 +98,6 @@ def misfit(bundle: Bundle, found: Estimate) -> np.ndarray:
 
 def outside(bundle: Bundle, found: Estimate) -> np.ndarray:
     """Which parameters (..., P) lie beyond the family by more than their uncertainty can excuse."""
-    # The network knows only the simulator's motion, so it is given more room than the geometric fit.
-    return np.abs(found.unit) > np.where(bundle.robot.family.geometric, 1.04, 1.1) + 2.5 * found.deviation
+    # The network knows only the simulator's motion, so its room is mostly fixed, and owes less to its own deviation.
+    room = np.where(bundle.robot.family.geometric, 0.04 + 2.5 * found.deviation, 0.1 + found.deviation)
+    return np.abs(found.unit) > 1 + room

@@ -10,7 +10,7 @@ from posec.errors import PosecError
 from posec.plausibility import check_arm, check_joints, check_task, is_nominal
 from posec.safety import SafetyFilter
 from posec.schema import Array
-from posec_ros.commander import topic_problem
+from posec_ros.graph import topic_problem
 from posec_ros.joint_reader import JointReader
 from posec_ros.node import PosecNode, run
 from posec_ros.pose_reader import PoseReader

@@ -8,7 +8,6 @@ import secrets
 import time
 
 import numpy as np
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from std_srvs.srv import Trigger
 
 from posec.calibration import Calibration
@@ -16,7 +15,9 @@ from posec.motion import Step
 from posec.supervision import LiftWatch, Supervisor
 from posec_msgs.msg import Command, GuardState, Heartbeat
 from posec_msgs.srv import Acquire
-from posec_ros.commander import Commander, still_discovering, topic_problem
+from posec_ros.commander import Commander
+from posec_ros.diagnostics import Diagnostics
+from posec_ros.graph import still_discovering, topic_problem
 from posec_ros.joint_reader import JointReader
 from posec_ros.messages import follow_calibration
 from posec_ros.node import IDLE_TIMEOUT, LINGER, SENSOR, TICK, PosecNode, Ticker, run
@@ -44,7 +45,7 @@ class GuardNode(PosecNode):
         self._supervisor: Supervisor | None = None
         self._topic_problem: str | None = "the guard is still starting"
         self._states = self.create_publisher(GuardState, "guard/state", 1)
-        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._diagnostics = Diagnostics(self)
         self.create_subscription(Command, "requested_command", self._on_request, 10)
         self.create_subscription(Heartbeat, "heartbeat", self._on_heartbeat, SENSOR)
         self.create_subscription(GuardState, "guard/state", self._on_guard, SENSOR)
@@ -140,6 +141,9 @@ class GuardNode(PosecNode):
                 self.stop(_SECOND_GUARD)
 
     def _on_stop(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        if not self.state.moving and not self._topic_problem:
+            # A torque may still be on from a run whose nodes all died at once.
+            self.commander.let_go()
         self.stop("stop was called")
         response.success, response.message = True, "stopped. Send a calibrate goal or call start to go on"
         return response
@@ -198,16 +202,7 @@ class GuardNode(PosecNode):
         }
         if state.moving:
             facts["joint state rate"] = f"{1 / self.joints.sensed.interval:.0f} Hz"
-        status = DiagnosticStatus(
-            level=DiagnosticStatus.ERROR if trouble else DiagnosticStatus.OK,
-            name=self.get_fully_qualified_name(),
-            hardware_id=self.bundle.name,
-            message=trouble or (f"{state.owner} has the arm" if state.lease else "ready"),
-            values=[KeyValue(key=key, value=value) for key, value in facts.items()],
-        )
-        report = DiagnosticArray(status=[status])
-        report.header.stamp = self.get_clock().now().to_msg()
-        self._diagnostics.publish(report)
+        self._diagnostics.publish(trouble, f"{state.owner} has the arm" if state.lease else "ready", facts)
 
     def wind_down(self) -> bool:
         self._barred = "the guard is shutting down"

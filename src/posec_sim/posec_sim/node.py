@@ -14,7 +14,7 @@ from std_srvs.srv import Trigger
 from posec.errors import PosecError
 from posec.schema import Array
 from posec_msgs.msg import ArmParameters, GuardState
-from posec_ros.commander import command_type
+from posec_ros.graph import command_type
 from posec_ros.joint_reader import seconds
 from posec_ros.node import LATCHED, SENSOR, PosecNode, run
 from posec_sim.cell import Cell

@@ -1,0 +1,43 @@
+"""Who else is on the driver's topics."""
+
+from std_msgs.msg import Float64MultiArray
+from trajectory_msgs.msg import JointTrajectory
+
+from posec_ros.node import PosecNode
+
+OUR_COMMANDERS = ("guard_node", "policy_node")
+
+
+def command_type(node: PosecNode) -> type:
+    return Float64MultiArray if node.robot.effort else JointTrajectory
+
+
+def topic_problem(node: PosecNode) -> str | None:
+    """Why commands should not go out on the command topic, if they should not."""
+    settings = node.settings
+    topic = node.resolve_topic_name(settings.command_topic)
+
+    def others(ends: list, ours: tuple[str, ...]) -> list[str]:
+        mine = node.get_namespace()
+        return [
+            f"{e.node_namespace.rstrip('/')}/{e.node_name}"
+            for e in ends
+            if e.node_namespace != mine or e.node_name not in ours
+        ]
+
+    publishers, listeners = (node.get_publishers_info_by_topic(topic), node.get_subscriptions_info_by_topic(topic))
+    if rivals := others(publishers, OUR_COMMANDERS):
+        return f"{', '.join(rivals)} also publishes on {topic}. Stop it first"
+    wanted = command_type(node).__name__
+    if not any(end.topic_type.endswith(f"/{wanted}") for end in listeners):
+        return f"no controller takes {wanted} on {topic}. Start one, or set command_topic"
+    states = node.get_publishers_info_by_topic(node.resolve_topic_name(settings.joint_states_topic))
+    if settings.driver == "sim" and others(listeners, ("sim_node",)) and (drivers := others(states, ("sim_node",))):
+        return f"{', '.join(drivers)} looks like a real driver on the simulator's topics. Use another namespace"
+    return None
+
+
+def still_discovering(node: PosecNode) -> bool:
+    """Whether the command topic has no listener yet, or an end whose node DDS has not named yet."""
+    topic = node.resolve_topic_name(node.settings.command_topic)
+    return not node.count_subscribers(topic) or "_NODE_NAME_UNKNOWN_" in (topic_problem(node) or "")
