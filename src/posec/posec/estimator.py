@@ -17,6 +17,7 @@ from posec.schema import Array
 UNINFORMED = 3**-0.5  # the deviation of a uniform draw, in unit coordinates
 _LATENCY_DEVIATION = 0.05  # s
 _LEAST_NOISE = 1e-4  # m
+_CHUNK = 16  # arms: the fit holds every link of every nudged arm at every sample
 _WILD = 5.0  # deviations
 
 
@@ -88,6 +89,9 @@ def motion_features(robot: Robot, samples: Samples, geometry: Array) -> Array:
 
 def estimate(bundle: Bundle, samples: Samples) -> Estimate:
     robot = bundle.robot
+    if samples.angles.ndim > 2 and len(samples.angles) > _CHUNK:
+        parts = [estimate(bundle, samples.of_arms(slice(i, i + _CHUNK))) for i in range(0, len(samples.angles), _CHUNK)]
+        return Estimate(*map(np.concatenate, zip(*parts, strict=True)))
     found = fit_geometry(robot, samples)
     # The network has only seen the probes at full speed.
     if ESTIMATOR_FILE in bundle.files and samples.speed == 1:

@@ -41,6 +41,9 @@ class Samples(Record):
             hands=observations[..., layout.hand],
         )
 
+    def of_arms(self, rows: slice) -> "Samples":
+        return self.model_copy(update={key: getattr(self, key)[rows] for key in ("angles", "velocities", "hands")})
+
     def joints_at(self, times: Array) -> tuple[Array, Array]:
         """Angles and velocities (..., K, n) at `times` (..., K), from the cubic through both."""
         known = self.joint_times

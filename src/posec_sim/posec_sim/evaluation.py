@@ -105,14 +105,22 @@ class Trial:
     def summary(self, outcome: Outcome) -> dict[str, Any]:
         """Success and `mean_return` are over the reachable arms."""
         success, interval = self.mean(outcome.success)
+        episodes = outcome.success[:, self.reachable].size
+        if success is not None and interval:
+            # Resampling sees no doubt where every episode ended alike, so no less than Wilson's interval is stated.
+            k = 1.96**2 / episodes
+            low, high = (success + k / 2 + np.array([-1, 1]) * np.sqrt(k * success * (1 - success) + k**2 / 4)) / (
+                1 + k
+            )
+            interval = [max(min(interval[0], low), 0), min(max(interval[1], high), 1)]
         return {
             "success_rate": success,
-            "success_interval": interval and [max(interval[0], 0), min(interval[1], 1)],
+            "success_interval": interval,
             "mean_return": self.mean(outcome.returns)[0],
             "mean_return_all_arms": float(outcome.returns.mean()),
             "arms": len(self.arms),
             "reachable_arms": int(self.reachable.sum()),
-            "episodes": outcome.success[:, self.reachable].size,
+            "episodes": episodes,
             "stopped_episodes": int(outcome.stopped.sum()),
             "robot_faults": int(outcome.faulted.sum()),
         }

@@ -34,6 +34,8 @@ class _Copy:
     def __init__(self, world: World) -> None:
         self.world, self.model = world, world.batch.get_model(0)
         self.data = mujoco.MjData(self.model)
+        # The defaults take a software renderer several times as long.
+        self.model.vis.quality.shadowsize, self.model.vis.quality.offsamples = 1024, 0
 
     def follow(self) -> None:
         self.data.qpos, self.data.mocap_pos = self.world.qpos[0], self.world.batch.mocap_pos[0]
