@@ -8,6 +8,7 @@ from benchmarks.report import report
 from posec.monitor import Monitor
 from posec.schema import Array
 from posec_sim.cell import Cell
+from posec_sim.episodes import near_start
 from posec_sim.evaluation import Trial, mixture_controller
 
 
@@ -29,6 +30,21 @@ def alarm_steps(bundle: posec.Bundle, trial: Trial, change: Array, at: int) -> A
         first = np.where(monitor.update(observation, command), np.minimum(first, step), first)
         observation = episodes.step(command)
     return first
+
+
+def weighed(bundle: posec.Bundle, trial: Trial, change: Array) -> float:
+    """The share of arms on which `change` is noticed at the start pose, before an episode."""
+    found, _ = trial.calibrate(bundle)
+    robot, episodes = bundle.robot, trial.episodes
+    episodes.world.set_arms(trial.arms + change)
+    episodes.reset(near_start(robot, episodes.world.rng, len(trial.arms)))
+    for _ in range(robot.steps(0.3)):
+        observation = episodes.step(np.tile(robot.start, (len(trial.arms), 1)))
+    return (
+        Monitor(robot, bundle.manifest.trust, robot.family.from_unit(found.unit), found.latency)
+        .weigh(observation)
+        .mean()
+    )
 
 
 def main(bundle: str, arms: int = 500, seed: int = 2) -> None:
@@ -58,7 +74,13 @@ def main(bundle: str, arms: int = 500, seed: int = 2) -> None:
     tool = family.of_kind("tool") if family.of_kind("tool").any() else np.array(family.names) == "forearm_length"
     changes = {"3 cm at the tip": 0.03 * tool * rng.choice([-1, 1], (200, 1))}
     if family.of_kind("payload").any():
-        changes |= {f"{mass} kg more": mass * family.of_kind("payload") for mass in (1, 2, 3)}
+        changes["3 kg more"] = 3 * family.of_kind("payload")
+        figures["noticed before an episode"] = {
+            f"{mass} kg more": weighed(
+                opened, Trial.draw(cell, 200 if mass else arms, seed), mass * family.of_kind("payload")
+            )
+            for mass in (0, 0.5, 1, 2)
+        }
     for name, change in changes.items():
         at = robot.steps(1.5)
         delay = (alarm_steps(opened, Trial.draw(cell, 200, seed + 1), change, at) - at) * robot.period

@@ -1,10 +1,12 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 import posec
 from posec.bundle import MANIFEST, PRETRAINED, shipped
+from tests.conftest import DATA
 
 
 @pytest.fixture
@@ -66,3 +68,14 @@ def test_a_missing_file_or_bundle_is_named(folder):
         posec.load(folder)
     with pytest.raises(posec.PosecError, match="Did you mean 'pusher'"):
         posec.load("pushr")
+
+
+def test_files_of_format_1_still_open_and_act_the_same():
+    """These fixtures stand for what users have stored. Never regenerate them."""
+    bundle = posec.load(DATA / "format_1" / "bundle")
+    calibration = posec.Calibration.load(DATA / "format_1" / "calibration.json")
+    action = posec.Policy(bundle, calibration)(np.linspace(-0.3, 0.3, 23))
+    assert action == pytest.approx([1.62876, 1.79357, -0.33185, -1.63403, 0.916, 0.42734, -0.58742], abs=1e-4)
+    assert posec.Calibration.from_samples(bundle, calibration.samples).parameters == pytest.approx(
+        calibration.parameters, abs=1e-4
+    )

@@ -130,8 +130,10 @@ def test_joints_between_samples_are_exact_for_a_cubic():
     assert np.ravel(samples.joints_at(np.array([1.5]))) == pytest.approx([3.375, 6.75])
 
 
-@pytest.mark.parametrize(("change", "noticed"), [({}, False), ({"tool_length": -0.03}, True), ({"payload": 3}, True)])
-def test_the_monitor_notices_a_new_tool_or_load(fr3, change, noticed):
+@pytest.mark.parametrize(
+    ("change", "noticed"), [({}, False), ({"tool_length": -0.03}, True), ({"tool_length": 0.03}, True)]
+)
+def test_the_monitor_notices_a_new_tool(fr3, change, noticed):
     trial, family = Trial.draw(Cell.of(fr3), 8, 5), fr3.robot.family
     episodes, policy = trial.episodes, mixture_controller(fr3, trial.arms)
     episodes.believe(trial.arms)
@@ -143,4 +145,4 @@ def test_the_monitor_notices_a_new_tool_or_load(fr3, change, noticed):
         alarms.append(monitor.update(observation, command := policy(observation)))
         observation = episodes.step(command)
     assert not np.any(alarms[:40])
-    assert np.any(alarms, axis=0).mean() >= 0.75 if noticed else not np.any(alarms)
+    assert np.any(alarms, axis=0).all() if noticed else not np.any(alarms)

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -110,3 +111,8 @@ def test_each_namespace_gets_its_own_section_of_a_parameter_file(tmp_path):
     file.write_text("sped: 0.2")
     with pytest.raises(posec.PosecError, match=r"cell\.yaml: unknown key 'sped'\. Did you mean 'speed'"):
         plan({"config": str(file)})
+
+
+def test_the_python_example_in_the_docs_runs(capsys):
+    exec(re.search(r"```python(.*?)```", (ROOT / "docs" / "getting-started.md").read_text(), re.DOTALL)[1], {})
+    assert capsys.readouterr().out.endswith("True\n")

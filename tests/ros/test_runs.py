@@ -146,3 +146,15 @@ def test_the_view_has_what_rviz_is_set_to_show():
         assert len(markers["mixture weights"].points) == 200
         assert "policy: ready" in markers["state"].text
         assert seen[DiagnosticArray].status[0].message == "ready"
+
+
+def test_a_new_payload_is_noticed_before_the_episode():
+    with Rig("fr3_pusher") as rig:
+        swap = rig.node.create_publisher(ArmParameters, "sim/set_parameters", 1)
+        rig.launch(calibration=True)
+        wait(swap.get_subscription_count)
+        swap.publish(ArmParameters(names=["payload"], values=[2.0]))
+        stopped = rig.episode()
+        assert stopped.code == EpisodeResult.ARM_CHANGED
+        assert re.search(r"carry about [12]\.\d kg more", stopped.message)
+        assert not rig.call("start").success

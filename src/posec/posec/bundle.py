@@ -49,6 +49,12 @@ class Bundle:
             self._sessions[name] = open_graph(self.files[name], name)
         return self._sessions[name]
 
+    def open_graphs(self) -> None:
+        """Open every graph now, so that none is found slow or unusable once the arm moves."""
+        for name in self.files:
+            if name.endswith(".onnx"):
+                self.session(name)
+
     def save(self, folder: Path) -> None:
         """The folder appears whole or not at all."""
         refuse_occupied(folder)

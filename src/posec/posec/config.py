@@ -1,9 +1,10 @@
 """The configuration file: an arm, its family and a task. Units are SI, and angles are radians."""
 
 import math
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from posec.errors import unknown
 from posec.schema import NonNegative, Positive, Range, Record, Seconds, Vector
@@ -163,8 +164,14 @@ class Training(Record):
     evaluation_episodes: Annotated[int, Field(ge=1, le=1000)] = 10
 
 
+def _plain_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]*", name):
+        raise ValueError(f"{name!r} must be one word of letters, digits, _, . and -, since it names folders")
+    return name
+
+
 class Config(Record):
-    name: Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+    name: Annotated[str, AfterValidator(_plain_name)]
     arm: Arm
     control: Control = Field(default_factory=Control)
     limits: Limits

@@ -10,6 +10,7 @@ from posec.safety import SafetyFilter
 from posec.schema import Array
 
 _WINDOW = 0.8  # s
+_LEAST_LOAD = 0.2  # kg
 _TIMING = 0.015  # s by which a pose may be older or newer than its usual latency
 
 
@@ -48,19 +49,34 @@ class Monitor:
             self._last = self._filter(command, angles, velocities), velocities.copy()
         return (self.hand_gap > self.trust.max_hand_gap) | (self.load > (self.trust.max_load or np.inf))
 
+    def weigh(self, observation: Array) -> np.ndarray:
+        """Call in position mode, while the start pose is the target. Returns whether the arm has changed.
+
+        At rest and touching nothing, only friction can hide a load, so this finds far lighter ones than `update`.
+        """
+        robot, angles = self.robot, observation[..., self.robot.layout.angles]
+        scale = self._scale(angles)
+        self.load = ((robot.start - angles) * robot.gains[0] * scale).sum(-1) - self._payload
+        return np.abs(self.load) > np.abs(scale) @ robot.friction + _LEAST_LOAD
+
     def describe(self) -> str:
         if self.hand_gap > self.trust.max_hand_gap:
             return f"the hand is {self.hand_gap * 1e3:.0f} mm from where the calibration puts it"
-        return f"the joints carry about {self.load:.1f} kg more than when they were calibrated"
+        direction = "more" if self.load > 0 else "less"
+        return f"the joints carry about {abs(self.load):.1f} kg {direction} than when they were calibrated"
 
     def _carried(self, angles: Array, velocities: Array, command: Array, before: Array) -> Array:
-        robot, kinematics = self.robot, self.kinematics
+        robot = self.robot
         if robot.effort:
             spare = command - (velocities - before) / robot.period * robot.inertia
         else:
             spare = (command - angles) * robot.gains[0]
-        per_kilogram = -np.array(robot.gravity) @ kinematics.jacobian(kinematics.frames(angles))[..., :3, :]
-        return (spare * per_kilogram).sum(-1) / np.maximum((per_kilogram**2).sum(-1), 1)
+        return (spare * self._scale(angles)).sum(-1)
+
+    def _scale(self, angles: Array) -> Array:
+        """The kilograms at the hand that each joint's unit torque stands for, by least squares."""
+        torques = -np.array(self.robot.gravity) @ self.kinematics.jacobian(self.kinematics.frames(angles))[..., :3, :]
+        return torques / np.maximum((torques**2).sum(-1, keepdims=True), 1)
 
 
 def _middle(values: deque[Array]) -> Array:

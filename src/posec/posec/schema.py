@@ -108,7 +108,7 @@ def parse_yaml(text: bytes | str) -> Any:
 
 
 def read_yaml(path: Path) -> Any:
-    return read_file(path, MAX_YAML_BYTES, parse_yaml)
+    return read_file(path, MAX_YAML_BYTES, parse_yaml) or {}
 
 
 def read_versioned(path: Path, newest: int) -> dict[str, Any]:

@@ -63,7 +63,7 @@ def plan(arguments: dict[str, Any]) -> Plan:
 
 def read_parameters(path: Path, namespace: str) -> dict[str, Any]:
     """A plain mapping, or a ROS parameter file. Its sections that name our nodes apply to all of them."""
-    data = read_yaml(path) or {}
+    data = read_yaml(path)
     sections = _sections(data, "") if isinstance(data, dict) else {}
     if sections:
         ours = [f"{namespace.rstrip('/')}/{name}" for name in OUR_NODES]

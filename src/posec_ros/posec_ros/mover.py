@@ -38,6 +38,7 @@ class Mover(PosecNode):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.activity = "not calibrated"
+        self.bundle.open_graphs()
         self.move: Move | None = None
         self.guard, self.guard_heard = GuardState(), -float("inf")
         self.joints = JointReader(self, self.on_state)

@@ -20,7 +20,7 @@ from posec_ros.messages import follow_calibration
 from posec_ros.mover import Mover
 from posec_ros.node import run
 
-_SCENE_TIME = 0.3  # s for the poses of a new scene to arrive
+_SCENE_TIME = 0.3  # s for the arm to settle, and the poses of a new scene to arrive
 
 
 class PolicyNode(Mover):
@@ -54,9 +54,7 @@ class PolicyNode(Mover):
             (observation, command), self._unchecked = self._unchecked, None
             age = min(time.monotonic() - self.poses.arrived.get("hand", -np.inf), self.robot.period)
             if self._monitor.update(observation, command, age):
-                raise CalibrationError(
-                    "ARM_CHANGED", f"the arm has changed: {self._monitor.describe()}. Calibrate again"
-                )
+                raise _changed(self._monitor)
 
     def wind_down(self) -> bool:
         return super().wind_down() and not self.guard.moving and not self._backup.braking
@@ -117,13 +115,15 @@ class PolicyNode(Mover):
             while not reply.done() and sensed.time < until:
                 yield self._hold()
             until = sensed.time + _SCENE_TIME
-            while sensed.time < until:
-                yield self._hold()
-        check_task(robot, sensed.observation, policy.controller.kinematics)
-        self.activity = "running"
+        while sensed.time < until:
+            yield self._hold()
         self._monitor = Monitor(
             robot, self.bundle.manifest.trust, calibration.arm(self.bundle), calibration.pose_latency
         )
+        if not robot.effort and self._monitor.weigh(sensed.observation):
+            raise _changed(self._monitor)
+        check_task(robot, sensed.observation, policy.controller.kinematics)
+        self.activity = "running"
         for _ in range(robot.steps(robot.config.task.duration / speed)):
             command = policy(sensed.observation)
             self._unchecked = sensed.observation.copy(), command
@@ -149,6 +149,10 @@ class PolicyNode(Mover):
             result.code = EpisodeResult.STOPPED
         self.activity = "ready" if self._policy else "not calibrated"
         self._results.publish(result)
+
+
+def _changed(monitor: Monitor) -> CalibrationError:
+    return CalibrationError("ARM_CHANGED", f"the arm has changed: {monitor.describe()}. Calibrate again")
 
 
 def main() -> None:
