@@ -1,5 +1,7 @@
 """Success through the real nodes, in real time: new processes, one calibration and one episode for each arm."""
 
+from pathlib import Path
+
 import numpy as np
 import typer
 
@@ -36,7 +38,7 @@ def main(bundle: str, arms: int = 30, outside: bool = False) -> None:
         "intervals hold the truth": np.mean(held),
         "RMS error": family.named(np.sqrt(np.mean(np.square(errors), 0))),
     }
-    report(f"nodes_{opened.name}{'_outside' * outside}", figures)
+    report(f"nodes_{Path(bundle).name}{'_outside' * outside}", figures)
 
 
 if __name__ == "__main__":

@@ -98,6 +98,5 @@ def misfit(bundle: Bundle, found: Estimate) -> np.ndarray:
 
 def outside(bundle: Bundle, found: Estimate) -> np.ndarray:
     """Which parameters (..., P) lie beyond the family by more than their uncertainty can excuse."""
-    # The network knows only the simulator's motion, so its room is mostly fixed, and owes less to its own deviation.
-    room = np.where(bundle.robot.family.geometric, 0.04 + 2.5 * found.deviation, 0.1 + found.deviation)
-    return np.abs(found.unit) > 1 + room
+    # The network is thrown by uneven timing. With less room than this, it refuses good arms on a busy computer.
+    return np.abs(found.unit) > np.where(bundle.robot.family.geometric, 1.04, 1.1) + 2.5 * found.deviation

@@ -31,7 +31,14 @@ def from_message(message: msg.Calibration) -> Calibration:
 def follow_calibration(node: PosecNode, on_change: Callable[[Calibration | None, str], object]) -> None:
     """`on_change` gets each calibration that suits the node's bundle, or None and the reason why there is none."""
 
+    last = None
+
     def receive(message: msg.Calibration) -> None:
+        nonlocal last
+        # A calibration node that restarts publishes the saved calibration again.
+        if message == last:
+            return
+        last = message
         try:
             if not message.weights:
                 raise PosecError("the last calibration was withdrawn. Calibrate again")
