@@ -45,9 +45,11 @@ def measure_importance(parent: Parent, cell: Cell, seed: np.random.SeedSequence)
 
 
 def spread_arms(family: Family, importance: Array, count: int, rng: np.random.Generator) -> Array:
-    """Arms that are each as far as can be from those before, which puts the first ones in the corners."""
+    """Arms that are each as far as can be from those before, starting with the corners where those are few."""
     pool = rng.uniform(-1, 1, (max(4000, 4 * count), len(family))) * family.physical
-    pool[:200] = np.where(importance > 0.3, np.sign(pool[:200]), pool[:200])
+    # With many dimensions that matter, corners would take every place, and the parent has never been near most.
+    if 2 ** np.count_nonzero(importance > 0.3) <= count / 4:
+        pool[:200] = np.where(importance > 0.3, np.sign(pool[:200]), pool[:200])
     chosen, nearest = [], np.full(len(pool), np.inf)
     for _ in range(count):
         chosen.append(nearest.argmax())

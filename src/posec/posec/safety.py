@@ -88,7 +88,7 @@ class SafetyFilter:
         # Each joint keeps the share of its torque that would not take it past its allowed speed.
         fastest = np.minimum(self.speed, _APPROACH * np.maximum(self.upper - angles, 0))
         slowest = -np.minimum(self.speed, _APPROACH * np.maximum(angles - self.lower, 0))
-        gain, slack = np.array(self.robot.inertia) / self.robot.period, np.array(self.robot.friction)
+        gain, slack = 0.7 * np.array(self.robot.least_inertia) / self.robot.period, np.array(self.robot.friction) / 2
         torques = np.clip(
             torques,
             np.minimum(gain * (slowest - velocities) - slack, 0),
