@@ -200,5 +200,5 @@ def test_no_lease_without_a_stand_in_and_no_autostart_after_a_stop():
         assert rig.spawn("autostart_node").wait(30) == 1
         assert "[" + rig.namespace[1:] + ".autostart_node]: stopped: stop was called" in rig.logs()
         rig.processes["policy_node"].kill()
-        assert "could not stand in" in rig.calibrate().message
+        assert "policy_node is dead" in rig.calibrate().message
         assert not any(command[1].any() for command in rig.commands)

@@ -35,8 +35,7 @@ class GuardNode(PosecNode):
         self.state = GuardState(instance=secrets.randbits(62), simulated=self.settings.driver == "sim")
         self._lift = LiftWatch()
         self._barred = ""
-        self._peers: dict[str, tuple[float, str]] = {}
-        self._watched: list[str] = []
+        self._peers = dict.fromkeys(("calibration_node", "policy_node"), (-np.inf, ""))
         self._born = self._listened = time.monotonic()
         self._due = self._checked = self._beat = 0.0
         self._backed_up = self._other_guard = self._asked = -np.inf
@@ -78,16 +77,16 @@ class GuardNode(PosecNode):
             now - self._other_guard < IDLE_TIMEOUT and _SECOND_GUARD,
             self.joints.problem(),
             topic_problem(self),
-            now - self._backed_up > IDLE_TIMEOUT
-            and "policy_node is not running or hears no joint states, so could not stand in for the guard",
+            self._silent_peer(IDLE_TIMEOUT),
+            now - self._backed_up > IDLE_TIMEOUT and "policy_node hears no joint states, so cannot stand in for us",
         ]
         response.message = next(filter(None, refusals), "")
         if not response.message:
             # Random, so that a lease from before a restart of the guard is worthless.
             state.lease = response.lease = secrets.randbits(62) + 1
             state.owner, state.fault, state.code = request.node, "", ""
-            self._watched = [name for name, (heard, _) in self._peers.items() if now - heard < IDLE_TIMEOUT]
-            self._peers |= {name: (now, self._peers[name][1]) for name in self._watched}
+            # An idle node's heartbeat is slow, and quickens only now.
+            self._peers = {name: (now, text) for name, (_, text) in self._peers.items()}
             self._supervisor = Supervisor(self.commander.filter, self.joints.angles)
             self._due, self._jumps = self.now() + 0.5, self.joints.jumps
             self._publish_state()
@@ -154,8 +153,6 @@ class GuardNode(PosecNode):
     def _check_inputs(self) -> None:
         if not self.state.lease:
             return
-        oldest = time.monotonic() - self.settings.heartbeat_timeout
-        silent = [name for name in self._watched if self._peers[name][0] < oldest]
         if (now := self.now()) != self._clock_moved[0]:
             self._clock_moved = now, time.monotonic()
         if self._ticker.held_up():
@@ -166,10 +163,14 @@ class GuardNode(PosecNode):
             self.stop(problem, "NO_DATA")
         elif time.monotonic() - self._clock_moved[1] > self.settings.state_timeout:
             self.stop("/clock stands still", "NO_DATA")
-        elif silent:
-            self.stop(f"{silent[0]} is dead or frozen")
+        elif problem := self._silent_peer(self.settings.heartbeat_timeout):
+            self.stop(problem)
         elif now > self._due:
             self.stop(f"{self.state.owner} sent no request in time")
+
+    def _silent_peer(self, timeout: float) -> str | None:
+        oldest = time.monotonic() - timeout
+        return next((f"{name} is dead or frozen" for name, (heard, _) in self._peers.items() if heard < oldest), None)
 
     def _watch(self) -> None:
         self._check_inputs()
@@ -183,7 +184,9 @@ class GuardNode(PosecNode):
     def _publish_state(self) -> None:
         self._beat, self.state.moving = time.monotonic(), bool(self.state.lease or self.commander.braking)
         self.state.wanted = self._beat - self._asked < 5 * TICK
-        backed_up = self._beat - self._backed_up < self.settings.heartbeat_timeout
+        backed_up = self._beat - self._backed_up < self.settings.heartbeat_timeout and not self._silent_peer(
+            IDLE_TIMEOUT
+        )
         self.state.connected = (
             self.state.wanted and backed_up and not (self.joints.problem() or still_discovering(self))
         )

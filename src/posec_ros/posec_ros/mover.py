@@ -14,8 +14,9 @@ from posec_ros.joint_reader import JointReader
 from posec_ros.node import IDLE_TIMEOUT, LINGER, SENSOR, TICK, PosecNode, Ticker
 from posec_ros.pose_reader import PoseReader
 
-_PATIENCE = 2.0  # s for inputs to show up, once the operator has asked
-_DISCOVERY_TIME = 8.0  # s after starting, since DDS repeats a missed announcement only every 3 s
+# DDS repeats a missed announcement only every 3 s.
+_PATIENCE = 3.5  # s for inputs to show up, once the operator has asked
+_DISCOVERY_TIME = 8.0  # s after starting
 
 
 @dataclass
