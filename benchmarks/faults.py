@@ -60,7 +60,7 @@ def breaks_a_limit(rig: Rig) -> int:
 
 
 def main(bundle: str, faults: int = 100, seed: int = 0) -> None:
-    rng, rows, phases = np.random.default_rng(seed), [], Counter[str]()
+    rng, rows, late, phases = np.random.default_rng(seed), [], [], Counter[str]()
     with Rig(bundle) as rig:
         rig.launch(calibration=True)
         while len(rows) < faults:
@@ -80,12 +80,14 @@ def main(bundle: str, faults: int = 100, seed: int = 0) -> None:
             phases[rig.activity["calibration_node" if probing else "policy_node"]] += 1
             how, name = FAULTS[len(rows) % len(FAULTS)]
             rows.append(inject(rig, how, name))
+            if rows[-1]["safe command"] > 0.1:
+                late.append(f"{how} {name}: {rows[-1]['safe command']:.3f} s")
         figures = {"bundle": rig.bundle.id, "faults": faults, "phases": phases, "commands": len(rig.commands)}
         figures |= {
             "commands that break a limit": breaks_a_limit(rig),
             "robot faults": rig.logs().count("robot stopped itself:"),
         }
-    figures["later than 100 ms"] = sum(row["safe command"] > 0.1 for row in rows)
+    figures["later than 100 ms"] = late
     for key in ("safe command", "stopping time", "stopping distance", "speed"):
         values = [row[key] for row in rows if key in row]
         figures[key] = {"median": np.median(values), "most": max(values)}

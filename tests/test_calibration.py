@@ -146,3 +146,11 @@ def test_the_monitor_notices_a_new_tool(fr3, change, noticed):
         observation = episodes.step(command)
     assert not np.any(alarms[:40])
     assert np.any(alarms, axis=0).all() if noticed else not np.any(alarms)
+
+
+def test_unevenly_timed_probes_measure_geometry_alone(fr3):
+    even = posec.calibrate(fr3, ArmEnv(task=fr3, arm_seed=1), seed=0).calibration
+    uneven = posec.Calibration.from_samples(fr3, even.samples.model_copy(update={"even": False}))
+    assert uneven.parameters["tool_length"] == even.parameters["tool_length"]
+    assert uneven.parameters["payload"] == 0.25
+    assert even.uncertainty["payload"] < 0.01 < 0.1 < uneven.uncertainty["payload"]

@@ -98,5 +98,5 @@ def misfit(bundle: Bundle, found: Estimate) -> np.ndarray:
 
 def outside(bundle: Bundle, found: Estimate) -> np.ndarray:
     """Which parameters (..., P) lie beyond the family by more than their uncertainty can excuse."""
-    # The network is thrown by uneven timing. With less room than this, it refuses good arms on a busy computer.
+    # The network knows only the simulator's motion, so it gets more room than the geometric fit.
     return np.abs(found.unit) > np.where(bundle.robot.family.geometric, 1.04, 1.1) + 2.5 * found.deviation

@@ -93,11 +93,13 @@ def estimate(bundle: Bundle, samples: Samples) -> Estimate:
         parts = [estimate(bundle, samples.of_arms(slice(i, i + _CHUNK))) for i in range(0, len(samples.angles), _CHUNK)]
         return Estimate(*map(np.concatenate, zip(*parts, strict=True)))
     found = fit_geometry(robot, samples)
-    # The network has only seen the probes at full speed.
-    if ESTIMATOR_FILE in bundle.files and samples.speed == 1:
+    # The network has only seen the probes at full speed and on time, and would misread any others.
+    measured = ESTIMATOR_FILE in bundle.files and samples.speed == 1 and samples.even
+    if measured:
         features = motion_features(robot, samples, found.unit)
         output = bundle.session(ESTIMATOR_FILE).run(None, {"features": features.reshape(-1, features.shape[-1])})[0]
         mean, log_deviation = np.split(output.reshape(*features.shape[:-1], -1), 2, axis=-1)
         found.unit[..., ~robot.family.geometric] = mean
         found.deviation[..., ~robot.family.geometric] = np.exp(log_deviation.clip(-7, 1))
-    return found._replace(deviation=found.deviation * bundle.manifest.trust.deviation_scale)
+    scale = np.where(measured | robot.family.geometric, bundle.manifest.trust.deviation_scale, 1)
+    return found._replace(deviation=found.deviation * scale)

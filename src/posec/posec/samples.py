@@ -12,7 +12,7 @@ from posec.schema import Array, Numbers, Record
 class Samples(Record):
     """Times are seconds from the first probe. Values may have leading dimensions, one entry for each arm.
 
-    `speed` below 1 means that the probes were slowed down.
+    `speed` below 1 means that the probes were slowed down, and `even` that their steps came on time.
     """
 
     joint_times: Numbers
@@ -21,6 +21,7 @@ class Samples(Record):
     pose_times: Numbers
     hands: Numbers
     speed: float = 1
+    even: bool = True
 
     @model_validator(mode="after")
     def _sizes_agree(self) -> Self:

@@ -89,6 +89,8 @@ class CalibrationNode(Mover):
             note = f"saved as {self._store.save(calibration)}"
         except OSError as error:
             note = f"could not be saved in {self._store.folder}: {error.strerror}"
+        if calibration.samples and not calibration.samples.even and not self.robot.family.geometric.all():
+            note += ". The timing was uneven, so only geometry was measured: try again with less else running"
         self.get_logger().info(f"calibrated, and {note}")
         goal.succeed()
         return Calibrate.Result(message=note, calibration=message)
@@ -109,8 +111,10 @@ class CalibrationNode(Mover):
         for index, step in enumerate(probe(robot, probes, sensed, speed)):
             if index % each == 0:
                 report("probing", index // each)
+            recorder.steps.append(sensed.time)
             yield step
         recorder.states.append([sensed.time, self.joints.stamp, *self.joints.angles, *self.joints.velocities])
+        recorder.steps.append(sensed.time)
         self._recording = None
         report("returning", len(probes))
         yield from go_home(robot, sensed, speed)

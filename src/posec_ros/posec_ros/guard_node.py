@@ -149,6 +149,8 @@ class GuardNode(PosecNode):
 
     def _on_calibration(self, calibration: Calibration | None, _: str) -> None:
         self.commander.believe(calibration.arm(self.bundle) if calibration else None)
+        if self.state.lease:
+            self._supervisor = Supervisor(self.commander.filter, self.joints.angles)
 
     def _check_inputs(self) -> None:
         if not self.state.lease:

@@ -8,14 +8,16 @@ from posec.schema import Array
 
 MOST_POSES = 400
 MOST_STATES = 2000
+_MOST_UNEVEN = 0.012  # s
 
 
 class Recorder:
-    """Each row is the time of arrival, the sender's stamp, and the values."""
+    """Each row is the time of arrival, the sender's stamp, and the values. `steps` are the commands' times."""
 
     def __init__(self) -> None:
         self.states: list[list[float]] = []
         self.poses: list[list[float]] = []
+        self.steps: list[float] = []
 
     def samples(self, speed: float) -> Samples:
         """The first state is the one at which the first probe went out."""
@@ -24,7 +26,8 @@ class Recorder:
         joint_times, joints = _timed(np.array(self.states), MOST_STATES)
         pose_times, hands = _timed(np.array(self.poses), MOST_POSES)
         angles, velocities = np.split(joints, 2, axis=1)
-        zero = joint_times[0]
+        zero, arrivals = joint_times[0], [row[0] for row in self.states]
+        unevenness = max(np.abs(gaps - np.median(gaps)).max() for gaps in map(np.diff, (arrivals, self.steps)))
         return Samples(
             joint_times=joint_times - zero,
             angles=angles,
@@ -32,6 +35,7 @@ class Recorder:
             pose_times=pose_times - zero,
             hands=hands,
             speed=speed,
+            even=bool(unevenness < _MOST_UNEVEN),
         )
 
 
