@@ -25,12 +25,13 @@ from posec_msgs.action import Calibrate
 from posec_msgs.msg import EpisodeResult, GuardState, Heartbeat
 from posec_ros import processes
 from posec_ros.bringup import plan
-from posec_ros.node import SENSOR
+from posec_ros.node import SENSOR, avoid_shared_memory
 from posec_ros.settings import Settings
 from posec_sim.env import ArmEnv
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 os.environ["ROS_DOMAIN_ID"] = str(20 + os.getpid() % 80)
+avoid_shared_memory()
 NODES = ("guard_node", "calibration_node", "policy_node")
 _numbers = itertools.count()
 

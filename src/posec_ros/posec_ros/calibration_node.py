@@ -14,7 +14,7 @@ from posec.plausibility import check_arm
 from posec_msgs import msg
 from posec_msgs.action import Calibrate
 from posec_ros.messages import to_message
-from posec_ros.mover import Mover
+from posec_ros.mover import Move, Mover
 from posec_ros.node import LATCHED, run
 from posec_ros.recorder import Recorder
 from posec_ros.store import Store
@@ -70,11 +70,9 @@ class CalibrationNode(Mover):
         return GoalResponse.ACCEPT
 
     async def _execute(self, goal: ServerGoalHandle) -> Calibrate.Result:
-        self._goal, recorder, before = goal, Recorder(), self.activity
+        self._goal, before = goal, self.activity
         try:
-            if error := await self.begin(self._steps(goal, recorder)).ended:
-                raise error
-            calibration = Calibration.from_samples(self.bundle, recorder.samples(self.settings.speed))
+            calibration = await self._measure(goal)
         except PosecError as error:
             code, self.activity = getattr(error, "code", "NO_DATA"), before
             self.get_logger().error(f"calibration failed ({code}): {error}")
@@ -94,6 +92,21 @@ class CalibrationNode(Mover):
         self.get_logger().info(f"calibrated, and {note}")
         goal.succeed()
         return Calibrate.Result(message=note, calibration=message)
+
+    async def _measure(self, goal: ServerGoalHandle, first: Move | None = None) -> Calibration:
+        move = self.begin(self._steps(goal, recorder := Recorder()))
+        if first:
+            move.stops = first.stops  # so that a stop between the two still counts
+        if error := await move.ended:
+            raise error
+        try:
+            return Calibration.from_samples(self.bundle, recorder.samples(self.settings.speed))
+        except CalibrationError as refusal:
+            # A late command that we cannot see looks like friction. It seldom happens twice.
+            if first or refusal.code != "OUT_OF_FAMILY" or self.robot.family.geometric.all():
+                raise
+            self.get_logger().warning(f"probing once more, to confirm: {refusal}")
+        return await self._measure(goal, move)
 
     def _steps(self, goal: ServerGoalHandle, recorder: Recorder) -> Iterator[Step]:
         robot, sensed, speed = self.robot, self.sensed, self.settings.speed

@@ -136,8 +136,11 @@ class Mover(PosecNode):
 
     def wind_down(self) -> bool:
         # One more round after a move ends, for its result to go out.
-        moving = self.move is not None
-        self.end(CalibrationError("STOPPED", f"{self.get_name()} is shutting down"))
+        moving, reason = self.move is not None, f"{self.get_name()} is shutting down"
+        self.end(CalibrationError("STOPPED", reason))
+        if self.guard.lease:
+            # Sooner than the guard would miss our heartbeat.
+            self.release(self.guard.lease, reason)
         return not moving
 
     def _check(self) -> None:

@@ -2,13 +2,16 @@
 
 import gc
 import inspect
+import os
 import signal
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import rclpy
+from ament_index_python import get_package_share_directory
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.clock import Clock, ClockType
 from rclpy.experimental import EventsExecutor
@@ -98,11 +101,19 @@ class Ticker:
         self._last = time.monotonic()
 
 
+def avoid_shared_memory() -> None:
+    """See config/fastdds.xml for why. The variable alone does nothing when discovery is limited to localhost."""
+    profile = Path(get_package_share_directory("posec_ros"), "config", "fastdds.xml")
+    os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(profile))
+    os.environ.setdefault("FASTDDS_BUILTIN_TRANSPORTS", "UDPv4")
+
+
 def run(make: Callable[[], PosecNode]) -> None:
     """Spin a node until it sets its `exit_status` or gets a signal."""
     signalled = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: signalled.append(True))
+    avoid_shared_memory()
     # With rclpy's own handlers, the context would be gone before a last safe command could be sent.
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
