@@ -13,6 +13,7 @@ import typer
 from geometry_msgs.msg import PoseStamped
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.experimental import EventsExecutor
+from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Future
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
@@ -27,9 +28,9 @@ EXECUTORS = {"default executor": SingleThreadedExecutor, "events executor": Even
 STATES = 5000
 
 
-def echo(namespace: str, kind: str, every: int) -> None:
+def echo(domain: int, namespace: str, kind: str, every: int) -> None:
     """The bare peer: it answers every `every`th state."""
-    rclpy.init()
+    rclpy.init(domain_id=domain, signal_handler_options=SignalHandlerOptions.NO)
     node, executor, never = rclpy.create_node("echo", namespace=namespace), EXECUTORS[kind](), Future()
     out = node.create_publisher(Float64MultiArray, "effort_controller/commands", 1)
 
@@ -84,10 +85,12 @@ def main(rounds: int = 12) -> None:
     observations[:, :14] += rng.uniform(-0.004, 0.004, (STATES, 14))
     found: dict[str, list[float]] = {name: [] for name in ("posec", *EXECUTORS)}
     rig = Rig(driver="external", watch_states=False)
-    driver = Driver(rig, observations)
+    driver, domain = Driver(rig, observations), rig.node.context.get_domain_id()
     with rig:
         for kind in EXECUTORS:
-            peer = multiprocessing.get_context("spawn").Process(target=echo, args=(rig.namespace, kind, 50))
+            peer = multiprocessing.get_context("spawn").Process(
+                target=echo, args=(domain, rig.namespace, kind, 50), daemon=True
+            )
             peer.start()
             rig.commands.clear()
             wait(lambda: rig.commands)

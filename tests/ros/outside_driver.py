@@ -25,7 +25,7 @@ class OutsideDriver:
         self._out = {topic: node.create_publisher(PoseStamped, topic, qos) for topic in BODIES}
         self._out["joint_states"] = node.create_publisher(JointState, "joint_states", qos)
         node.create_subscription(Float64MultiArray, "effort_controller/commands", self._command, 1)
-        node.create_service(Trigger, "sim/reset_scene", self._reset_scene)
+        self.reset_service = node.create_service(Trigger, "sim/reset_scene", self._reset_scene)
         node.create_timer(0.01, self._step)
 
     def _command(self, message):

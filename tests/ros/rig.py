@@ -153,16 +153,20 @@ class Rig:
         if service not in self._clients:
             self._clients[service] = self.node.create_client(Trigger, service)
         wait(self._clients[service].service_is_ready)
-        return result(self._clients[service].call_async(Trigger.Request()), 20)
+        return self._ask(self._clients[service].call_async, Trigger.Request())
 
     def send_goal(self):
         wait(self._calibrate.server_is_ready)
-        return result(
-            self._calibrate.send_goal_async(Calibrate.Goal(), lambda each: self.feedback.append(each.feedback))
+        return self._ask(
+            self._calibrate.send_goal_async, Calibrate.Goal(), lambda each: self.feedback.append(each.feedback)
         )
 
     def calibrate(self):
-        return result(self.send_goal().get_result_async(), 120).result
+        return self._ask(self.send_goal().get_result_async).result
+
+    def _ask(self, send, *arguments):
+        # rclpy loses a reply that the executor's thread takes before another thread has noted the request.
+        return result(result(self._executor.create_task(send, *arguments)), 120)
 
     def start(self):
         wait(lambda: self.activity["policy_node"] == "ready")

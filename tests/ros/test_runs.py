@@ -92,9 +92,10 @@ def test_a_slow_first_run_is_slower():
     assert 0 < peaks[1] < 0.5 * peaks[0]
 
 
-def test_without_a_tracker_after_calibration(outside, outside_calibration):
+def test_without_a_tracker_after_calibration_or_a_scene_reset(outside, outside_calibration):
     with outside(tracker="calibration") as (rig, driver):
         driver.silent.add("end_effector_pose")
+        rig.node.destroy_service(driver.reset_service)
         assert rig.launch(outside_calibration).episode().success
 
 

@@ -114,7 +114,7 @@ class PolicyNode(Mover):
             reply, until = self._reset_scene.call_async(Trigger.Request()), sensed.time + 5
             while not reply.done() and sensed.time < until:
                 yield self._hold()
-            until = sensed.time + _SCENE_TIME
+        until = sensed.time + _SCENE_TIME
         while sensed.time < until:
             yield self._hold()
         self._monitor = Monitor(
