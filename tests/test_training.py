@@ -6,6 +6,7 @@ from onnx import helper, numpy_helper
 import posec
 from posec.mixture import Mixture, weigh
 from posec_sim.cell import ASSETS, load_cell
+from posec_sim.evaluation import Trial
 from posec_sim.init_config import init_config
 from posec_sim.tasks import Reach
 from posec_training import parent as parent_stage
@@ -66,11 +67,13 @@ def test_replay_sums_n_steps_and_never_across_episodes():
 def test_a_users_arm_learns_to_reach(tmp_path):
     init_config(DATA / "slim_arm.urdf", tmp_path / "arm.yaml")
     cell = load_cell(tmp_path / "arm.yaml").with_settings(
-        training={"steps": 100_000, "batch_arms": 64, "updates": 4, "width": 64}
+        training={"steps": 60_000, "batch_arms": 64, "updates": 6, "width": 64}
     )
-    successes = []
-    train_parent(cell, 0, tmp_path / "checkpoint", lambda _, success, __: successes.append(success))
-    assert successes[0] < 0.2 < 0.8 < successes[-1]
+    parent = Parent(cell.robot, train_parent(cell, 0, tmp_path / "checkpoint", lambda *_: None))
+    trial = Trial.draw(cell, 100, 0)
+    before = np.median(cell.robot.miss(trial.episodes.reset()))
+    trial.run(parent.oracle(trial.arms), trial.arms, 1)
+    assert np.median(cell.robot.miss(trial.episodes.world.truth())) < 0.03 < 0.1 < before
 
 
 def test_exported_policies_match_the_trained_network_on_raw_features():
