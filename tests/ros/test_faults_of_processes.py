@@ -7,9 +7,11 @@ import numpy as np
 import psutil
 import pytest
 from action_msgs.msg import GoalStatus
+from sensor_msgs.msg import JointState
 
 from posec_msgs.action import Calibrate
 from posec_msgs.msg import Command
+from posec_ros.joint_reader import seconds
 from tests.ros.rig import NODES, Rig, result, wait
 
 BOTH_MODES = pytest.mark.parametrize("bundle", ["pusher", "fr3_pusher"])
@@ -75,10 +77,14 @@ def steps_of_an_episode(rig):
 @pytest.mark.parametrize("factor", [0.5, 2])
 def test_6_control_follows_simulated_time(factor):
     with Rig(real_time_factor=factor) as rig:
+        ticks = []
+        rig.node.create_subscription(
+            JointState, "joint_states", lambda state: ticks.append((time.monotonic(), seconds(state.header.stamp))), 100
+        )
         times = steps_of_an_episode(rig)
-        states = sum(times[0] < state[0] <= times[-1] for state in rig.states)
+        simulated = np.interp(times, *np.transpose(ticks))
         assert len(times) == 100
-        assert states == pytest.approx(99 * 5, rel=0.03)
+        assert simulated[-1] - simulated[0] == pytest.approx(4.95, rel=0.03)
         assert times[-1] - times[0] == pytest.approx(4.95 / factor, rel=0.1)
 
 
