@@ -1,7 +1,7 @@
 """A preflight that moves nothing: it listens for a few seconds, and says what to mend."""
 
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -24,16 +24,16 @@ Finding = tuple[str, str | None]
 class Check(PosecNode):
     def __init__(self) -> None:
         super().__init__("posec_check")
-        self._counts: Counter[str] = Counter()
+        self._arrivals: defaultdict[str, list[float]] = defaultdict(list)
         self._observations: list[Array] = []
         self._began: float | None = None
         self._born = time.monotonic()
-        self.joints = JointReader(self, lambda: self._counts.update(["joints"]))
+        self.joints = JointReader(self, lambda: self._arrivals["joints"].append(self.now()))
         self.poses = PoseReader(self, self.joints.sensed, self.robot.layout.points, self._on_pose)
         self.every(0.1, self._poll)
 
     def _on_pose(self, point: str, _: float) -> None:
-        self._counts[point] += 1
+        self._arrivals[point].append(self.now())
         if point == "hand" and self.joints.count:
             self._observations.append(self.joints.sensed.observation.copy())
 
@@ -41,7 +41,7 @@ class Check(PosecNode):
         age = time.monotonic() - self._born
         if age > _DISCOVERY and self._began is None:
             self._began = self.now()
-            self._counts.clear()
+            self._arrivals.clear()
         elif age > _DISCOVERY + _LISTENING and self.exit_status is None:
             findings = list(self._findings(self.now() - (self._began or 0)))
             for subject, problem in findings:
@@ -88,7 +88,9 @@ class Check(PosecNode):
             yield "the task's layout", problem and f"{problem}. Move it there, or train with another `task`"
 
     def _rate(self, name: str, elapsed: float, least: float, remedy: str) -> Finding:
-        rate = self._counts[name] / elapsed
+        # From the first message on, since a publisher may have been discovered late.
+        times = self._arrivals[name]
+        rate = (len(times) - 1) / (self.now() - times[0]) if len(times) > 2 else len(times) / elapsed
         return (f"{name} at {rate:.0f} Hz", None if rate >= 0.95 * least else f"{least:.0f} Hz are needed. {remedy}")
 
     def _limits(self) -> str | None:
