@@ -13,19 +13,25 @@ PACKAGES := $(wildcard src/*/package.xml src/*/setup.py src/posec_msgs/*/*.* src
 demo: setup
 	@$(WORKSPACE) && posec run $(ARGS)
 
-test: lint
+# Two jobs, so that the extras install while the workspace builds.
+test:
+	@$(MAKE) --no-print-directory --jobs 2 lint
 	$(WORKSPACE) && pytest --numprocesses 2 -rR $(ARGS)
 
-lint: setup
+lint: setup .venv/.extras
 	$(WORKSPACE) && ruff check . && ruff format --check . && mypy && lint-imports
 
 setup: install/.built
 
 .venv/.installed: requirements.lock pyproject.toml
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet --no-deps --requirement requirements.lock
+	.venv/bin/pip install --quiet --no-compile --no-deps --requirement requirements.lock
 	.venv/bin/pip install --quiet --no-deps --no-build-isolation --editable .
 	.venv/bin/python .ci/fix_ros_wheels.py
+	touch $@
+
+.venv/.extras: .venv/.installed requirements-extras.lock
+	.venv/bin/pip install --quiet --no-compile --constraint requirements.lock --requirement requirements-extras.lock
 	touch $@
 
 install/.built: .venv/.installed $(PACKAGES)

@@ -4,10 +4,19 @@ from pathlib import Path
 import pytest
 
 import posec
+from posec_sim.cell import ASSETS
 from posec_sim.init_config import init_config
 from posec_training.pipeline import train
 
 DATA = Path(__file__).parent / "data"
+
+
+def variant(folder, old="", new=""):
+    """Pusher with episodes of half a second, for tests of training that need no skill."""
+    text = (ASSETS / "pusher.yaml").read_text().replace("paper_arm.xml", str(ASSETS / "paper_arm.xml"))
+    assert old in text
+    (folder / "task.yaml").write_text(text.replace("duration: 5\n", "duration: 0.5\n").replace(old, new))
+    return folder / "task.yaml"
 
 
 @pytest.fixture(scope="session")

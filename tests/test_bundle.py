@@ -79,3 +79,9 @@ def test_files_of_format_1_still_open_and_act_the_same():
     assert posec.Calibration.from_samples(bundle, calibration.samples).parameters == pytest.approx(
         calibration.parameters, abs=1e-4
     )
+
+
+def test_a_bundle_of_format_1_can_be_saved_again(tmp_path):
+    bundle = posec.load(DATA / "format_1" / "bundle")
+    bundle.save(tmp_path / "copy")
+    assert posec.load(tmp_path / "copy").id == bundle.id

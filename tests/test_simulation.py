@@ -14,19 +14,19 @@ EXACT = {"pose_noise": 0, "pose_latency": 0, "command_delay": 0}
 
 
 @pytest.mark.filterwarnings("ignore:.*Box")
-@pytest.mark.parametrize("name", ["posec/Pusher-v0", "posec/Fr3Pusher-v0"])
+@pytest.mark.parametrize("name", ["Pusher", "PusherGym", "Striker", "Thrower", "Fr3Pusher"])
 def test_the_environments_pass_check_env(name):
-    check_env(gymnasium.make(name, arm_seed=0).unwrapped, skip_render_check=True)
+    check_env(gymnasium.make(f"posec/{name}-v0", arm_seed=0).unwrapped, skip_render_check=True)
 
 
-@pytest.mark.parametrize("lengths", [STOCK, (0.55, 0.17)])
-def test_our_pusher_follows_gymnasiums_under_the_same_torques(lengths):
-    theirs = gym_pusher(*lengths)
-    policy = posec.calibrate("pusher", theirs, seed=0)
+@pytest.mark.parametrize(("task", "lengths"), [("pusher", STOCK), ("pusher", (0.55, 0.17)), ("pusher_gym", STOCK)])
+def test_our_pusher_follows_gymnasiums_under_the_same_torques(task, lengths):
+    theirs = gym_pusher(*lengths) if task == "pusher" else gymnasium.make("Pusher-v5")
+    policy = posec.calibrate(task, theirs, seed=0)
     expected = theirs.reset(seed=3)[0]
     # Gymnasium's positions are one 10 ms substep older than its joint angles.
     arm = dict(zip(("upper_arm_length", "forearm_length"), lengths, strict=True))
-    ours = gymnasium.make("posec/Pusher-v0", arm=arm, **EXACT | {"pose_latency": 0.01})
+    ours = gymnasium.make("posec/Pusher-v0", task=task, arm=arm, **EXACT | {"pose_latency": 0.01})
     ours.reset(seed=0)
     ours.unwrapped.world.reset_scene(object_qpos=expected[17:19])
     ours.unwrapped.world.qvel[0, :7] = expected[7:14]
@@ -67,7 +67,7 @@ def test_noise_and_delay_can_be_set():
         assert late.step(np.ones(7))[0][:7].any() == moves
 
 
-@pytest.mark.parametrize("task", ["pusher", "fr3_pusher"])
+@pytest.mark.parametrize("task", ["pusher", "thrower", "fr3_pusher"])
 def test_kinematics_jacobian_and_gravity_agree_with_mujoco(task):
     cell, rng = load_cell(task), np.random.default_rng(0)
     robot = cell.robot
@@ -82,6 +82,7 @@ def test_kinematics_jacobian_and_gravity_agree_with_mujoco(task):
         reading, jacobian = data.qpos[:7] + kinematics.encoder_offsets, np.zeros((6, model.nv))
         mujoco.mj_jacSite(model, data, jacobian[:3], jacobian[3:], model.site("hand").id)
         np.testing.assert_allclose(kinematics.hand(reading), data.site("hand").xpos, atol=1e-9)
+        np.testing.assert_allclose(kinematics.frames(reading)[-1][:3, 3], data.site("hand").xpos, atol=1e-9)
         np.testing.assert_allclose(kinematics.jacobian(kinematics.frames(reading)), jacobian[:, :7], atol=1e-9)
         np.testing.assert_allclose(
             kinematics.gravity_torque(reading, np.array(robot.gravity)), data.qfrc_bias[:7], atol=1e-4

@@ -1,67 +1,28 @@
+import os
+from itertools import pairwise
+from typing import get_args
+
 import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
 
 import posec
+from posec.bundle import open_graph
+from posec.choices import Curriculum, Learner
 from posec.mixture import Mixture, weigh
-from posec_sim.cell import ASSETS, load_cell
+from posec_sim.cell import load_cell
+from posec_sim.env import ArmEnv
 from posec_sim.evaluation import Trial
 from posec_sim.init_config import init_config
 from posec_sim.tasks import Reach
-from posec_training import parent as parent_stage
-from posec_training.export import export_base_policies
-from posec_training.learners.network import Network
-from posec_training.learners.replay import Replay
-from posec_training.learners.sac import Sac
+from posec_training.collector import Collector
+from posec_training.export import export_base_policies, export_separate_policies
+from posec_training.learners.actor import Actor
+from posec_training.learners.learner import Watch
 from posec_training.parent import Parent, train_parent
-from posec_training.pipeline import SMOKE, train
-from tests.conftest import DATA
-
-
-def slope(loss, values, indices, step=1e-3):
-    slopes = []
-    for index in indices:
-        values[index] += step
-        above = loss()
-        values[index] -= 2 * step
-        slopes.append((above - loss()) / (2 * step))
-        values[index] += step
-    return slopes
-
-
-@pytest.mark.parametrize("normalised", [False, True])
-def test_backward_matches_finite_differences(normalised):
-    rng = np.random.default_rng(1)
-    network, inputs, tape = Network([3, 6, 6, 2], rng, normalised), rng.normal(size=(4, 3)), []
-    output = network(inputs, tape)
-    expected = slope(lambda: (network(inputs) ** 2).sum() / 2, network.values, range(len(network.values)), 1e-4)
-    np.testing.assert_allclose(network.backward(tape, output), expected, atol=3e-3)
-
-
-def test_the_actors_gradient_matches_finite_differences():
-    learner = Sac(3, 2, 6, 0.9, np.random.default_rng(2))
-    learner.temperature, inputs = 0.3, learner.rng.normal(size=(5, 3))
-
-    def loss():
-        learner.rng = np.random.default_rng(3)
-        action, log_probability = learner.sample(inputs)
-        value = learner.critic(np.hstack([inputs, action]))[:, 0] - 0.7 * (action**2).sum(-1)
-        return (0.3 * log_probability - value).mean()
-
-    expected = slope(loss, learner.actor.values, range(len(learner.actor.values)), 1e-4)
-    learner.rng = np.random.default_rng(3)
-    learner.actor_gradient(inputs, cost=0.7)
-    np.testing.assert_allclose(learner.actor.gradient, expected, atol=3e-3)
-
-
-def test_replay_sums_n_steps_and_never_across_episodes():
-    replay = Replay(10, 1, 1, discount=0.5, horizon=2)
-    for step, reward in enumerate([1, 2, 4, 8]):
-        replay.add(
-            np.array([[step]]), np.array([[-step]]), np.array([[reward, 0]]), np.array([[step + 1]]), last=step == 2
-        )
-    assert replay.rows[: len(replay)].tolist() == [[0, 0, 2, 0, 2], [1, -1, 4, 0, 3]]
+from posec_training.pipeline import train
+from tests.conftest import DATA, variant
 
 
 def test_a_users_arm_learns_to_reach(tmp_path):
@@ -69,59 +30,77 @@ def test_a_users_arm_learns_to_reach(tmp_path):
     cell = load_cell(tmp_path / "arm.yaml").with_settings(
         training={"steps": 60_000, "batch_arms": 64, "updates": 6, "width": 64}
     )
-    parent = Parent(cell.robot, train_parent(cell, 0, tmp_path / "checkpoint", lambda *_: None))
+    parent = Parent(cell.robot, train_parent(Collector(cell, 0), 0, Watch()))
     trial = Trial.draw(cell, 100, 0)
     before = np.median(cell.robot.miss(trial.episodes.reset()))
-    trial.run(parent.oracle(trial.arms), trial.arms, 1)
+    trial.run(parent.controller(trial.arms), trial.arms, 1)
     assert np.median(cell.robot.miss(trial.episodes.world.truth())) < 0.03 < 0.1 < before
 
 
-def test_exported_policies_match_the_trained_network_on_raw_features():
-    robot, rng = load_cell("fr3_pusher").robot, np.random.default_rng(0)
+def random_parent(robot, rng, told, hidden, activation, clipped):
     size = robot.layout.feature_size
-    parent = Parent(
-        robot, {"mean": rng.normal(size=size).astype("f"), "deviation": rng.uniform(0.1, 3, size).astype("f")}
-    )
-    parent.actor.values[:] = rng.normal(0, 0.1, len(parent.actor.values))
-    arms, features = robot.family.draw(rng, 5), rng.normal(size=(5, size)).astype("f")
-    session = posec.bundle.open_graph(export_base_policies(parent, arms, rng), "graph")
-    actions = session.run(None, {"features": features, "members": np.arange(5)[:, None]})[0][:, 0]
+    shapes = pairwise([size + told, *hidden, robot.actions])
+    actor = Actor([rng.normal(0, 0.2, (rows + 1, columns)) for rows, columns in shapes], activation, clipped)
+    scales = {"mean": rng.normal(size=size).astype("f"), "deviation": rng.uniform(0.1, 3, size).astype("f")}
+    return Parent(robot, actor.arrays() | scales)
+
+
+@pytest.mark.parametrize("shape", [([8, 8], "relu", False), ([8, 8], "tanh", True), ([], "tanh", False)])
+def test_exported_policies_match_the_trained_networks_on_raw_features(shape):
+    robot, rng = load_cell("fr3_pusher").robot, np.random.default_rng(0)
+    arms, features = robot.family.draw(rng, 5), rng.normal(size=(5, robot.layout.feature_size)).astype("f")
+    inputs = {"features": features, "members": np.arange(5)[:, None]}
+    parent = random_parent(robot, rng, robot.family.physical.sum(), *shape)
+    actions = open_graph(export_base_policies(parent, arms, rng), "graph").run(None, inputs)[0][:, 0]
     np.testing.assert_allclose(actions, parent.act(features, parent.told(arms)), atol=1e-5)
+    apart = [random_parent(robot, rng, 0, *shape) for _ in arms]
+    actions = open_graph(export_separate_policies(apart, rng), "graph").run(None, inputs)[0][:, 0]
+    expected = [policy.act(features, features[:, :0])[row] for row, policy in enumerate(apart)]
+    np.testing.assert_allclose(actions, expected, atol=1e-5)
 
 
-def test_a_killed_run_goes_on_to_the_same_result(tmp_path, monkeypatch):
-    cell = load_cell("pusher").with_settings(training=SMOKE)
-    whole = train_parent(cell, 4, tmp_path / "whole", lambda *_: None)
-    monkeypatch.setattr(parent_stage, "CHECKPOINT_SECONDS", 0)
+def test_a_full_disk_harms_no_finished_stage_and_the_same_command_goes_on(tmp_path, monkeypatch):
+    task, sync, saves = variant(tmp_path), os.fsync, iter(range(2))
+    whole = train(task, tmp_path / "a" / "bundle", smoke=True)
 
-    def kill(steps, *_):
-        if steps > 9000:
-            raise KeyboardInterrupt
+    def filling(file):
+        if next(saves, None) is None:
+            raise OSError(28, "No space left on device")
+        sync(file)
 
-    with pytest.raises(KeyboardInterrupt):
-        train_parent(cell, 4, tmp_path / "checkpoint", kill)
-    reports = []
-    resumed = train_parent(cell, 4, tmp_path / "checkpoint", lambda steps, *_: reports.append(steps))
-    assert reports == [9600]
-    np.testing.assert_array_equal(resumed["values"], whole["values"])
-
-
-def variant(tmp_path, old, new):
-    text = (ASSETS / "pusher.yaml").read_text().replace("paper_arm.xml", str(ASSETS / "paper_arm.xml"))
-    assert old in text
-    (tmp_path / "task.yaml").write_text(text.replace(old, new))
-    return tmp_path / "task.yaml"
+    with monkeypatch.context() as patch:
+        patch.setattr("os.fsync", filling)
+        with pytest.raises(OSError, match="No space"):
+            train(task, tmp_path / "bundle", smoke=True)
+    finished = {path: path.stat().st_mtime_ns for path in (tmp_path / "posec_work").glob("*.*")}
+    assert sorted(path.name.split("-")[0] for path in finished) == ["mixture", "parent"]
+    assert not (tmp_path / "bundle").exists()
+    assert train(task, tmp_path / "bundle", smoke=True).id == whole.id
+    assert finished == {path: path.stat().st_mtime_ns for path in finished}
 
 
-def test_one_seed_gives_one_bundle_and_a_change_redoes_only_what_follows(tmp_path):
-    first = train("pusher", tmp_path / "a" / "bundle", smoke=True)
-    assert train("pusher", tmp_path / "b" / "bundle", smoke=True).id == first.id
-    assert (
-        len(train(variant(tmp_path, "count: 5", "count: 3"), tmp_path / "a" / "fewer", smoke=True).manifest.probes) == 3
-    )
-    stages = sorted(path.name.split("-")[0] for path in (tmp_path / "a" / "posec_work").glob("*.npz"))
+def test_a_change_redoes_only_what_follows(tmp_path):
+    task, folder = variant(tmp_path), tmp_path / "a"
+    train(task, folder / "bundle", smoke=True)
+    fewer = train(task, folder / "fewer", smoke=True, probes={"count": 1, "random": True})
+    assert len(fewer.manifest.probes) == 1
+    assert posec.calibrate(fewer, ArmEnv(task=fewer, arm_seed=0), seed=0).calibration.weights.sum() == pytest.approx(1)
+    stages = sorted(path.name.split("-")[0] for path in (folder / "posec_work").glob("*.npz"))
     assert stages == ["evaluation", "evaluation", "mixture", "parent", "probes", "probes"]
-    assert list((tmp_path / "a" / "posec_work" / "curves").rglob("events.out.tfevents.*"))
+    assert list((folder / "posec_work" / "curves").rglob("events.out.tfevents.*"))
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [{"learner": name} for name in get_args(Learner)[1:]] + [{"curriculum": c} for c in get_args(Curriculum)],
+    ids=str,
+)
+def test_each_learner_and_curriculum_makes_an_ordinary_bundle(choice, tmp_path):
+    train(variant(tmp_path), tmp_path / "bundle", smoke=True, training=choice | {"steps": 2000, "width": 16})
+    bundle = posec.load(tmp_path / "bundle")
+    policy = posec.calibrate(bundle, env := ArmEnv(task=bundle, arm_seed=0), seed=0)
+    assert bundle.manifest.provenance["learner"] == choice.get("learner", "sac")
+    assert 0 < np.abs(policy(env.reset()[0])).max() <= 2
 
 
 def constant_policy(path, width):

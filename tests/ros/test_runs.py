@@ -81,6 +81,15 @@ def test_the_fr3_calibrates_and_pushes_in_position_mode():
         assert "stopped itself" not in rig.logs()
 
 
+@pytest.mark.parametrize("bundle", ["striker", "thrower"])
+def test_the_papers_other_tasks_succeed_through_the_nodes(bundle):
+    with Rig(bundle) as rig:
+        assert rig.launch().calibrate().error_code == Calibrate.Result.NONE
+        rig.wait_ready()
+        result = rig.episode()
+        assert result.success, result
+
+
 def test_a_slow_first_run_is_slower():
     peaks = []
     for speed in (1, 0.3):

@@ -13,13 +13,17 @@ from posec.manifest import PolicyFile
 from posec.robot import Robot
 from posec.schema import Array, read_file
 from posec_sim.cell import Cell
-from posec_sim.episodes import Episodes
+from posec_sim.episodes import Episodes, Outcome
 from posec_sim.evaluation import mixture_controller
 from posec_sim.world import World
 from posec_training.parent import Parent
 
 LOCALITIES = (2.0, 8.0, 32.0, 128.0)
 FAILURE_COST = 0.2  # for each step of a failed episode, since a fair return can hide a task that is never done
+
+
+def worth(robot: Robot, outcome: Outcome) -> float:
+    return outcome.returns.mean() + FAILURE_COST * robot.steps(robot.config.task.duration) * outcome.success.mean()
 
 
 def measure_importance(parent: Parent, cell: Cell, seed: np.random.SeedSequence) -> Array:
@@ -35,7 +39,7 @@ def measure_importance(parent: Parent, cell: Cell, seed: np.random.SeedSequence)
         seen.append(features)
         return parent.act(features, told)
 
-    Episodes(World(cell, arms, seed), tracker=False).run(Controller(cell.robot, arms, act))
+    Episodes(World(cell, arms, seed)).run(Controller(cell.robot, arms, act))
     features, told, variance = np.vstack(seen), np.tile(told, (len(seen), 1)), np.zeros(len(family))
     for column, index in enumerate(np.flatnonzero(family.physical)):
         other = told.copy()
@@ -77,16 +81,16 @@ def own_policies(robot: Robot, folder: Path) -> tuple[list[PolicyFile], dict[str
     return entries, files
 
 
-def tune_locality(bundle: Bundle, seed: np.random.SeedSequence, advance: Callable[[], object]) -> float:
+def tune_locality(bundle: Bundle, seed: np.random.SeedSequence, advance: Callable[[float], object]) -> float:
     """How strongly the weights prefer nearby base arms: whatever gives the best return on new arms."""
     robot = bundle.robot
     arms = robot.family.draw(np.random.default_rng(seed), robot.config.training.mixture_arms, reachable=True)
-    episodes = Episodes(World(Cell.of(bundle), arms, seed), tracker=False)
+    episodes = Episodes(World(Cell.of(bundle), arms, seed))
     episodes.believe(arms)
     scores = []
     for locality in LOCALITIES:
         episodes.world.seed(int(seed.generate_state(1)[0]))
         outcome = episodes.run(mixture_controller(bundle.updated(locality=locality), arms))
-        scores.append(outcome.returns.mean() + FAILURE_COST * episodes.length * outcome.success.mean())
-        advance()
+        scores.append(worth(robot, outcome))
+        advance(1)
     return LOCALITIES[int(np.argmax(scores))]

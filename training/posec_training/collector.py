@@ -1,51 +1,130 @@
-"""Experience for a learner, from a batch of arms."""
+"""A batch of arms, as a problem for a learner."""
 
 import os
 
 import numpy as np
 
 from posec.control import Controller
+from posec.robot import Robot
 from posec.schema import Array
 from posec_sim.cell import Cell
-from posec_sim.episodes import FULL_EFFORT, Episodes, near_start
+from posec_sim.episodes import Episodes, near_start
 from posec_sim.tasks.task import nearness
 from posec_sim.world import World
+from posec_training.learners.problem import Played, Problem
 
 _POLISHED = 3  # brings the reported reward to the scale of the shaped one
+_MOST_RETRIED = 0.9  # the chance that a failed episode is played again, so that a hopeless one is dropped
 _BONUS = 0.15  # the reported reward alone cares little whether the task is finished
 
 
-class Collector:
-    """Steps all arms with given actions. An episode depends only on its seed and those actions."""
+def told_of(robot: Robot, arms: Array) -> Array:
+    """What a policy is told of arms: their physical parameters, in unit coordinates."""
+    return robot.family.to_unit(arms)[..., robot.family.physical].astype(np.float32)
 
-    def __init__(self, cell: Cell, seed: np.random.SeedSequence) -> None:
+
+class Collector(Problem):
+    """Inputs are the normalised features, then what is told of the arm, then `posed`, which a curriculum may set.
+
+    With `blind`, every arm is taken for that one, and only critics are told the truth.
+    """
+
+    kept: tuple[str, ...] = ("failed", "starts")
+    posed = np.zeros(0)  # as the finished policy gets it
+
+    def __init__(self, cell: Cell, seed: int, arms: Array | None = None, blind: Array | None = None) -> None:
         self.robot = robot = cell.robot
-        rng, count = np.random.default_rng(seed), robot.config.training.batch_arms
-        # An arm that cannot do the task teaches little, but should still behave.
-        self.arms = np.vstack([robot.family.draw(rng, count - count // 8, True), robot.family.draw(rng, count // 8)])
-        threads = max(1, len(os.sched_getaffinity(0)) - 1)
-        self.episodes = Episodes(World(cell, self.arms, seed, threads=threads), tracker=False)
-        self.episodes.believe(self.arms)
-        self._controller = Controller(robot, self.arms, lambda features: features)
+        self.settings = settings = robot.config.training
+        rng, count = np.random.default_rng([seed, 1]), settings.batch_arms
+        if arms is None:
+            # An arm that cannot do the task teaches little, but should still behave.
+            arms = np.vstack([robot.family.draw(rng, count - count // 8, True), robot.family.draw(rng, count // 8)])
+        world = World(cell, arms, seed, threads=max(1, len(os.sched_getaffinity(0)) - 1))
+        self.episodes, self.task = Episodes(world, tracker=robot.config.sensors.track_hand), world.task
+        self.count, self.actions, self._blind = len(arms), robot.actions, blind
+        self.length = max(1, min(self.episodes.length, robot.steps(settings.duration or robot.config.task.duration)))
+        self.failed, self.starts = np.zeros(self.count, bool), np.zeros((self.count, world.qpos.shape[1] + 3))
+        self.believe(arms)
+        self.mean, self.deviation = self._scales(rng)
+        self.inputs = len(self.mean) + self._told.shape[1] * (blind is None) + len(self.posed)
+        self._posed = np.tile(self.posed, (self.count, 1))
+        self.hints = self._seen(self.mean + np.zeros((self.count, 1))).shape[1] - self.inputs
 
-    def action_cost(self, mix: float) -> float:
-        """What the mixed rewards charge for a squared action, where that is known."""
-        cost = self.episodes.world.task.effort_cost * FULL_EFFORT**2 * self.robot.effort
-        return cost * (1 - mix + _POLISHED * mix)
+    def believe(self, arms: Array) -> None:
+        believed = arms if self._blind is None else np.broadcast_to(self._blind, arms.shape)
+        self.episodes.believe(believed)
+        self._told, self._controller = told_of(self.robot, arms), Controller(self.robot, believed, lambda each: each)
 
-    def start(self, rng: np.random.Generator) -> Array:
-        """Begin new episodes, and return their first features."""
-        self.episodes.world.seed(int(rng.integers(2**63)))
-        return self._look(self.episodes.reset(near_start(self.robot, rng, len(self.arms))))
+    def start(self, rng: np.random.Generator, rows: int) -> Array:
+        self._rows = rows
+        self._reset(rng)
+        return self._seen(self._features())[:rows]
 
-    def step(self, actions: Array) -> tuple[Array, Array]:
-        """The features that follow, and two rewards (n, 2): the shaped one, and one close to the reported one."""
-        episodes, task = self.episodes, self.episodes.world.task
-        features = self._look(episodes.step(self._controller.command(episodes.observation, self._frames, actions)))
-        state = episodes.state()
+    def step(self, actions: Array) -> tuple[Array, Array, np.ndarray, np.ndarray]:
+        self._move(np.concatenate([actions, np.zeros((self.count - len(actions), self.actions))]))
+        seen, never = self._seen(self._features()), np.zeros(self._rows, bool)
+        return seen[: self._rows], (self._rewards() - self.episodes.breached[:, None])[: self._rows], never, never
+
+    def finish(self) -> np.ndarray:
+        success = self.episodes.success()
+        self.failed[:] = ~success & self.robot.family.reachable(self.episodes.world.arms)
+        return success[: self._rows]
+
+    def outcomes(self, played: Played) -> Array:
+        """The step to the goal from where the object, or else the hand, ended up."""
+        return played.seen[-1, :, len(self.mean) - 3 : len(self.mean)]
+
+    def action_cost(self, mix: float) -> Array:
+        task = self.task
+        shaped = (1 - mix) * task.shaped_effort_cost + mix * _POLISHED * task.effort_cost
+        cost = {"shaped": shaped, "reported": task.effort_cost, "success": 0}[self.settings.reward]
+        return cost * task.full_effort**2 if self.robot.effort else np.zeros(self.actions)
+
+    def _rewards(self) -> Array:
+        """Shaping is paired with a reward that is close to the reported one."""
+        task, state = self.task, self.episodes.state
+        if self.settings.reward != "shaped":
+            reward = task.reward(state) if self.settings.reward == "reported" else self.episodes.success() * 1.0
+            return np.column_stack([reward, reward])
         polished = _POLISHED * (task.reward(state) + _BONUS * nearness(state.miss, task.config.radius))
-        return features, np.column_stack([task.shaped_reward(state), polished]) - episodes.breached[:, None]
+        return np.column_stack([task.shaped_reward(state), polished])
 
-    def _look(self, observation: Array) -> Array:
+    def _reset(self, rng: np.random.Generator) -> None:
+        self.episodes.world.seed(int(rng.integers(2**63)))
+        episodes, world, size = self.episodes, self.episodes.world, len(self.robot.joints)
+        episodes.reset(angles := near_start(self.robot, rng, self.count))
+        if self.settings.retries:
+            # Once most episodes succeed, few would teach anything, so those that failed are played again.
+            chance = min(_MOST_RETRIED, self.settings.retries / max(self.failed.mean(), 1e-9))
+            again = self.failed & (rng.random(self.count) < chance)
+            self.starts[~again] = np.hstack([angles, world.goal, world.qpos[:, size:]])[~again]
+            angles, *scene = np.split(self.starts, [size, size + 3], axis=1)
+            episodes.reset(angles, scene=scene)
+
+    def _move(self, actions: Array) -> None:
+        self.episodes.step(self._controller.command(self.episodes.observation, self._frames, actions))
+
+    def _features(self) -> Array:
+        observation = self.episodes.observation
         self._frames = self._controller.kinematics.frames(observation[:, self.robot.layout.angles])
         return self._controller.observer.features(observation, self._frames)
+
+    def _seen(self, features: Array) -> Array:
+        rest = [self._told, self._posed] if self._blind is None else [self._posed, self._told]
+        hints = self.task.hints(self.episodes.state)
+        return np.concatenate([(features - self.mean) / self.deviation, *rest, hints], axis=1, dtype=np.float32)
+
+    def _scales(self, rng: np.random.Generator) -> tuple[Array, Array]:
+        """The features' mean and deviation in one episode of smooth random motion."""
+        Collector._reset(self, rng)
+        seen, actions = [Collector._features(self)], np.zeros((self.count, self.actions))
+        for _ in range(self.length):
+            actions = 0.9 * actions + 0.2 * rng.standard_normal(actions.shape)
+            self._move(actions.clip(-1, 1))
+            seen.append(Collector._features(self))
+        mean, deviation = np.mean(seen, (0, 1)), np.std(seen, (0, 1)).clip(0.1)
+        if self.robot.config.task.judged == "end":
+            # Success turns on the last few centimetres between hand, object and goal.
+            gaps = 3 * (len(self.robot.layout.points) - 1)
+            mean[-gaps:], deviation[-gaps:] = 0, 0.1
+        return mean, deviation

@@ -7,6 +7,7 @@ import numpy as np
 from posec.bundle import Bundle
 from posec.estimator import UNINFORMED, estimate, motion_features
 from posec.manifest import Trust
+from posec.mixture import weigh
 from posec.monitor import Monitor
 from posec.samples import Samples
 from posec.schema import Array
@@ -22,6 +23,7 @@ CHUNK = 500
 _WIDER = 1.6
 _PASSES = 150
 _BATCH = 128
+_UNWATCHED = 10.0  # m
 
 
 def _probe(cell: Cell, unit: Array, probes: Array, seed: np.random.SeedSequence) -> tuple[Episodes, Samples]:
@@ -46,23 +48,32 @@ def fit_network(cell: Cell, probes: Array, seed: np.random.SeedSequence, advance
         advance(0.6 * len(chunk) / count)
     features, targets = np.vstack(parts), unit[:, ~family.geometric].astype(np.float32)
     mean, deviation = features.mean(0), features.std(0) + 1e-3
-    network = _regress((features - mean) / deviation, targets, rng, lambda share: advance(0.4 * share))
+    # The noise stands for what the simulator leaves out, and keeps the network from learning arms by heart.
+    network = regress_gaussian((features - mean) / deviation, targets, rng, _PASSES, 0.03, lambda x: advance(0.4 * x))
     return export_network(network, mean, deviation, rng)
 
 
-def _regress(inputs: Array, targets: Array, rng: np.random.Generator, advance: Callable[[float], object]) -> Network:
+def regress_gaussian(
+    inputs: Array,
+    targets: Array,
+    rng: np.random.Generator,
+    passes: int,
+    noise: float,
+    advance: Callable[[float], object] = float,
+) -> Network:
+    """A network that gives each target's mean, and then its log deviation."""
     width = targets.shape[1]
     network = Network([inputs.shape[1], 128, 128, 2 * width], rng)
-    for done in range(_PASSES):
+    for done in range(passes):
         for rows in np.array_split(rng.permutation(len(inputs)), max(len(inputs) // _BATCH, 1)):
-            # The noise stands for what the simulator leaves out, and keeps the network from learning arms by heart.
             tape: list = []
-            output = network(inputs[rows] + 0.03 * rng.standard_normal((len(rows), inputs.shape[1]), np.float32), tape)
+            blur = noise and noise * rng.standard_normal((len(rows), inputs.shape[1]), np.float32)
+            output = network(inputs[rows] + blur, tape)
             error, spread = output[:, :width] - targets[rows], np.exp(output[:, width:].clip(-5, 1))
             # The Gaussian likelihood's slope, scaled by the deviation so that easy parameters do not drown the rest.
             network.backward(tape, np.hstack([error / spread, spread - error**2 / spread]) / len(rows))
-            network.descend(2e-3 * (1.01 - done / _PASSES))
-        advance(1 / _PASSES)
+            network.descend(2e-3 * (1.01 - done / passes))
+        advance(1 / passes)
     return network
 
 
@@ -76,15 +87,19 @@ def fit_trust(bundle: Bundle, seed: np.random.SeedSequence) -> tuple[Trust, list
     scale = np.quantile(error / found.deviation, 0.95, axis=0) / 1.96 * bundle.manifest.trust.deviation_scale
     noise = max(float(np.quantile(found.residual, 0.99)), 1e-3)
     trust = Trust(deviation_scale=scale.tolist(), max_residual=2.5 * noise, max_hand_gap=max(0.012, 6 * noise))
+    if robot.config.sensors.track_hand:
+        # Policies that follow the tracker do not rest on the fitted lengths, which short probes leave vague.
+        trust = trust.model_copy(update={"max_hand_gap": _UNWATCHED})
     hidden = np.sqrt((error**2).mean(0)) > 0.7 * UNINFORMED
     if any(robot.gravity):
         believed = robot.family.from_unit(found.unit)
-        trust = trust.model_copy(update={"max_load": _most_load(bundle, episodes, believed, found.latency)})
+        weights = weigh(bundle, believed, samples)
+        trust = trust.model_copy(update={"max_load": _most_load(bundle, episodes, believed, weights, found.latency)})
     return trust, [name for name, lost in zip(robot.family.names, hidden, strict=True) if lost]
 
 
-def _most_load(bundle: Bundle, episodes: Episodes, believed: Array, latency: Array) -> float:
-    policy = mixture_controller(bundle, believed)
+def _most_load(bundle: Bundle, episodes: Episodes, believed: Array, weights: Array, latency: Array) -> float:
+    policy = mixture_controller(bundle, believed, weights)
     monitor, loads = Monitor(bundle.robot, bundle.manifest.trust, believed, latency), []
 
     def watched(observation: Array) -> Array:

@@ -1,12 +1,15 @@
-"""Trained networks as ONNX graphs, with their normalisation inside."""
+"""Trained networks as ONNX graphs, with their normalisation inside, and the bundle that holds them."""
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from posec.bundle import open_graph
+from posec.bundle import Bundle, open_graph
 from posec.errors import PosecError
+from posec.manifest import ARM_FILE, SOURCE_FILE, Manifest, PolicyFile, Trust
 from posec.schema import Array
+from posec_sim.cell import Cell
+from posec_training.learners.actor import Actor
 from posec_training.learners.network import Network
 from posec_training.parent import Parent
 
@@ -16,28 +19,35 @@ PARITY = 1e-5
 class _Graph:
     """A chain of operations, each on the result of the one before."""
 
-    def __init__(self, mean: Array, deviation: Array) -> None:
+    def __init__(self, mean: Array, deviation: Array, members: bool = False) -> None:
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
-        self._inputs = [helper.make_tensor_value_info("features", onnx.TensorProto.FLOAT, ["rows", len(mean)])]
-        self._last = "features"
+        self._inputs = [helper.make_tensor_value_info("features", onnx.TensorProto.FLOAT, ["rows", mean.shape[-1]])]
+        if members:
+            self._inputs.append(helper.make_tensor_value_info("members", onnx.TensorProto.INT64, ["rows", "members"]))
+        self.last = "features"
         self.apply("Sub", mean).apply("Div", deviation)
 
-    def apply(self, operation: str, *constants: np.ndarray) -> "_Graph":
-        self._last = self._node(operation, self._last, *map(self._constant, constants))
+    def node(self, operation: str, *inputs: str | np.ndarray, **attributes: object) -> str:
+        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
+        self._nodes.append(helper.make_node(operation, names, [f"value{len(self._nodes)}"], **attributes))  # type: ignore[arg-type]
+        return self._nodes[-1].output[0]
+
+    def apply(self, operation: str, *inputs: str | np.ndarray, **attributes: object) -> "_Graph":
+        self.last = self.node(operation, self.last, *inputs, **attributes)
         return self
 
-    def add_member_rows(self, table: Array) -> "_Graph":
-        """Branch each row into one for each of its `members`, and add that member's row of `table`."""
-        self._inputs.append(helper.make_tensor_value_info("members", onnx.TensorProto.INT64, ["rows", "members"]))
-        self.apply("Unsqueeze", np.array([1]))
-        self._last = self._node("Add", self._last, self._node("Gather", self._constant(table), "members"))
-        return self
+    def affine(self, layer: Array) -> "_Graph":
+        bias = layer[-1] if layer.ndim == 2 else layer[:, -1:]
+        return self.apply("MatMul", layer[..., :-1, :]).apply("Add", bias)
 
-    def layers(self, layers: list[Array]) -> "_Graph":
+    def layers(self, layers: list[Array], network: Network) -> "_Graph":
         for layer in layers:
-            self.apply("Relu").apply("MatMul", layer[:-1]).apply("Add", layer[-1])
+            self.apply(network.activation.title()).affine(layer)
         return self
+
+    def squash(self, actor: Actor) -> "_Graph":
+        return self.apply("Clip", np.array(-1.0), np.array(1.0)) if actor.clipped else self.apply("Tanh")
 
     def finish(self, name: str, shape: list[str | int]) -> bytes:
         self._nodes[-1].output[0] = name
@@ -52,31 +62,60 @@ class _Graph:
         self._constants.append(numpy_helper.from_array(value, f"constant{len(self._constants)}"))
         return self._constants[-1].name
 
-    def _node(self, operation: str, *inputs: str) -> str:
-        self._nodes.append(helper.make_node(operation, inputs, [f"value{len(self._nodes)}"]))
-        return self._nodes[-1].output[0]
-
 
 def export_base_policies(parent: Parent, arms: Array, rng: np.random.Generator) -> bytes:
     """A base policy is the parent with one arm's parameters folded into its first bias, so they share the rest."""
-    first, *middle, last = parent.actor.layers(parent.actor.values)
-    size, actions, told = len(parent.mean), parent.robot.actions, parent.told(arms)
-    graph = _Graph(parent.mean, parent.deviation).apply("MatMul", first[:size])
-    graph.add_member_rows(told @ first[size:-1] + first[-1]).layers([*middle, last[:, :actions]]).apply("Tanh")
-    data = graph.finish("actions", ["rows", "members", actions])
+    (first, *rest), size, told = parent.actor.layers, len(parent.mean), parent.told(arms)
+    graph = _Graph(parent.mean, parent.deviation, members=True).apply("MatMul", first[:size])
+    graph.apply("Unsqueeze", np.array([1]))
+    graph.apply("Add", graph.node("Gather", told @ first[size:-1] + first[-1], "members"))
+    graph.layers(rest, parent.actor.network).squash(parent.actor)
+    data = graph.finish("actions", ["rows", "members", parent.robot.actions])
     features = _typical(parent.mean, parent.deviation, rng)
     members = rng.integers(len(arms), size=(len(features), 1))
     _check_parity(data, {"features": features, "members": members}, parent.act(features, told[members[:, 0]])[:, None])
     return data
 
 
+def export_separate_policies(policies: list[Parent], rng: np.random.Generator) -> bytes:
+    """Policies of one shape that were trained apart, each with its own normalisation, side by side in one graph."""
+    one, actions = policies[0], policies[0].robot.actions
+    mean, deviation = (np.stack([getattr(policy, name)[None] for policy in policies]) for name in ("mean", "deviation"))
+    first, *rest = map(np.stack, zip(*(policy.actor.layers for policy in policies), strict=True))
+    graph = _Graph(mean, deviation, members=True).affine(first).layers(rest, one.actor.network).squash(one.actor)
+    graph.apply("Transpose", perm=[1, 0, 2])
+    graph.apply("GatherND", graph.node("Unsqueeze", "members", np.array([2])), batch_dims=1)
+    data = graph.finish("actions", ["rows", "members", actions])
+    features = _typical(one.mean, one.deviation, rng)
+    expected = np.stack([policy.act(features, features[:, :0]) for policy in policies], axis=1)
+    _check_parity(
+        data, {"features": features, "members": np.tile(np.arange(len(policies)), (len(features), 1))}, expected
+    )
+    return data
+
+
 def export_network(network: Network, mean: Array, deviation: Array, rng: np.random.Generator) -> bytes:
     first, *rest = network.layers(network.values)
-    graph = _Graph(mean, deviation).apply("MatMul", first[:-1]).apply("Add", first[-1]).layers(rest)
-    data = graph.finish("estimate", ["rows", rest[-1].shape[1]])
+    data = _Graph(mean, deviation).affine(first).layers(rest, network).finish("estimate", ["rows", network.sizes[-1]])
     features = _typical(mean, deviation, rng)
     _check_parity(data, {"features": features}, network((features - mean) / deviation))
     return data
+
+
+def draft_bundle(
+    cell: Cell, graph: bytes, arms: Array, importance: Array, own: list[PolicyFile], own_files: dict[str, bytes]
+) -> Bundle:
+    """A bundle with its base policies, whose other fields the later stages fill in."""
+    robot, files = cell.robot, {"policies.onnx": graph, ARM_FILE: cell.arm_xml.encode()}
+    manifest = Manifest(
+        robot=robot,
+        probes=[[0] * len(robot.joints)],
+        policies=[PolicyFile(file="policies.onnx", arms=arms.tolist()), *own],
+        importance=importance.tolist(),
+        locality=1,
+        trust=Trust(deviation_scale=[1] * len(robot.family), max_residual=1),
+    )
+    return Bundle.seal(manifest, files | own_files | ({SOURCE_FILE: cell.urdf.encode()} if cell.urdf else {}))
 
 
 def _typical(mean: Array, deviation: Array, rng: np.random.Generator) -> Array:

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -21,15 +20,6 @@ class Workspace:
     def path(self, stage: str, inputs: object) -> Path:
         text = json.dumps(inputs, sort_keys=True, default=np.ndarray.tolist)
         return self.folder / f"{stage}-{hashlib.sha256(text.encode()).hexdigest()[:12]}.npz"
-
-    def stage(self, name: str, inputs: object, compute: Callable[[Path], Arrays]) -> Arrays:
-        """The stage's result, computed only if it is not there yet. `compute` gets a path for its own checkpoint."""
-        path = self.path(name, inputs)
-        if not path.exists():
-            partial = path.with_suffix(".partial")
-            save(path, compute(partial))
-            partial.unlink(missing_ok=True)
-        return restore(path)
 
 
 def save(path: Path, arrays: Arrays) -> None:

@@ -30,10 +30,14 @@ class Bundle:
         self.name, self.id = self.robot.config.name, manifest.id
         self._sessions: dict[str, InferenceSession] = {}
 
+    def __reduce__(self) -> tuple[type, tuple]:
+        return Bundle, (self.manifest, self.files)
+
     @classmethod
     def seal(cls, manifest: Manifest, files: dict[str, bytes]) -> "Bundle":
         """Fill in the hashes and the id."""
-        manifest = manifest.model_copy(update={"files": {name: _hash(data) for name, data in files.items()}})
+        hashes = {name: _hash(data) for name, data in files.items()}
+        manifest = Manifest.parse(manifest.model_dump() | {"files": hashes}, "the new manifest")
         return cls(manifest.model_copy(update={"id": _identify(manifest.model_dump(mode="json"))}), files)
 
     def updated(self, **changes: Any) -> "Bundle":
@@ -56,7 +60,7 @@ class Bundle:
                 self.session(name)
 
     def save(self, folder: Path) -> None:
-        """The folder appears whole or not at all."""
+        """The folder appears whole or not at all. Keys that a stored manifest lacked stay out, so its id holds."""
         refuse_occupied(folder)
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".posec-") as scratch:
@@ -64,7 +68,7 @@ class Bundle:
             draft.mkdir()
             for name, data in {
                 **self.files,
-                MANIFEST: self.manifest.model_dump_json(indent=1).encode() + b"\n",
+                MANIFEST: self.manifest.model_dump_json(indent=1, exclude_unset=True).encode() + b"\n",
             }.items():
                 with (draft / name).open("wb") as file:
                     file.write(data)

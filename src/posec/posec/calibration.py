@@ -38,7 +38,8 @@ class Calibration(Record):
             raise CalibrationError("NO_DATA", "joint angles or velocities were not finite during the probes")
         if np.ptp(samples.angles, axis=0).max() < _LEAST_MOTION:
             raise CalibrationError("NO_MOTION", "the arm did not move. Check that its driver acts on our commands")
-        if present.sum() < _LEAST_POSES:
+        probes = bundle.robot.config.probes
+        if present.sum() < min(_LEAST_POSES, probes.count * bundle.robot.steps(probes.duration) + 1):
             raise CalibrationError("NO_DATA", f"only {present.sum()} hand poses were measured during the probes")
         samples = samples.model_copy(
             update={"pose_times": samples.pose_times[present], "hands": samples.hands[present]}
@@ -65,7 +66,7 @@ class Calibration(Record):
             bundle_name=bundle.name,
             parameters=family.named(arm),
             uncertainty=family.named(found.deviation * family.unit_size(arm)),
-            weights=weigh(bundle, arm),
+            weights=weigh(bundle, arm, samples),
             pose_latency=float(found.latency),
             residual=float(found.residual),
             samples=samples,

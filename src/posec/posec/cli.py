@@ -6,11 +6,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import typer
 from typer import Argument, Option
 
+from posec.choices import Curriculum, Learner, Part
 from posec.errors import PosecError
 
 app = typer.Typer(
@@ -25,10 +26,18 @@ _WORKSPACE = (
     "the nodes need the colcon workspace. In a checkout, run `make setup`, "
     "then `source .venv/bin/activate && source install/setup.bash`"
 )
+_EXTRAS = (
+    "training needs the `train` extra. TRPO, the LSTM and --device cuda also need `torch`, and --ray needs `ray`. "
+    "In a checkout, run for example `pip install '.[train,torch]'`"
+)
 BundleOption = Annotated[str | None, Option(help=f"{_BUNDLE} [default: pusher]")]
 ConfigOption = Annotated[str | None, Option(help="A YAML file of the nodes' parameters.")]
 NamespaceOption = Annotated[str | None, Option(help="The nodes' ROS namespace.")]
 Seed = Annotated[int, Option(min=0)]
+BundleOut = Annotated[Path, Option(help="The new bundle's folder, which must be new or empty.")]
+Preset = Annotated[Literal["smoke", "full"], Option(help="smoke runs every stage briefly, and learns nothing.")]
+RayAddress = Annotated[str | None, Option(metavar="ADDRESS", help="A Ray cluster, for the work that splits by arm.")]
+Work = Annotated[Path | None, Option(help="For checkpoints and curves. [default: posec_work, beside --out]")]
 
 
 @contextmanager
@@ -90,21 +99,80 @@ def init(
 @app.command()
 def train(
     task: Annotated[str, Argument(help="A shipped task's name, or a YAML file.")],
-    out: Annotated[Path, Option(help="The bundle's folder, which must be new or empty.")],
-    recipe: Literal["fast"] = "fast",
-    preset: Annotated[
-        Literal["smoke", "full"], Option(help="smoke runs every stage briefly, and learns nothing.")
-    ] = "full",
-    learner: Literal["sac"] = "sac",
+    out: BundleOut,
+    recipe: Annotated[Literal["fast", "paper"], Option(help="The paper's takes hours. Try it with --ray.")] = "fast",
+    preset: Preset = "full",
+    learner: Annotated[Learner | None, Option(help="[default: the task's, which is sac unless it says]")] = None,
+    curriculum: Annotated[Curriculum | None, Option(help="Practise what is improving most.")] = None,
+    probes: Annotated[int | None, Option(min=1, max=50, help="How many. [default: the task's]")] = None,
+    random_probes: Annotated[bool, Option("--random-probes", help="Take safe random ones, as a control.")] = False,
     seed: Seed = 0,
-    work: Annotated[Path | None, Option(help="For checkpoints and curves. [default: posec_work, beside --out]")] = None,
+    device: Annotated[Literal["cpu", "cuda"], Option(help="For the learner. Physics stays on the CPU.")] = "cpu",
+    ray: RayAddress = None,
+    work: Work = None,
 ) -> None:
     """Make a bundle. After an interruption, the same command goes on."""
     from posec.describe import describe_results
 
-    with _needing("training needs the `train` extra. In a checkout, run `pip install '.[train]'`"):
+    sections: dict[str, dict] = {
+        "training": {"learner": learner, "curriculum": curriculum},
+        "probes": {"count": probes, "random": random_probes or None},
+    }
+    with _needing(_EXTRAS):
         from posec_training.pipeline import train
-    print(describe_results(train(task, out, preset == "smoke", seed, work).manifest.results), f"Wrote {out}", sep="\n")
+
+        bundle = train(task, out, preset == "smoke", seed, work, recipe=recipe, device=device, ray=ray, **sections)
+    print(describe_results(bundle.manifest.results), f"Wrote {out}", sep="\n")
+
+
+@app.command()
+def refine(
+    bundle: Annotated[str, Argument(help=_BUNDLE)],
+    out: BundleOut,
+    calibration: Annotated[Path | None, Option(help="The arm's saved calibration.")] = None,
+    arm_seed: Annotated[int | None, Option(min=0, help="Or the simulated arm of `posec run --arm-seed`.")] = None,
+    steps: Annotated[int, Option(min=1000)] = 1_000_000,
+    seed: Seed = 0,
+    work: Work = None,
+) -> None:
+    """Train on from the calibrated mixture, in a simulation of one arm, and write a new bundle."""
+    if (calibration is None) == (arm_seed is None):
+        raise PosecError("say which arm to refine on, with either --calibration or --arm-seed")
+    from posec.bundle import load
+    from posec.calibration import Calibration
+    from posec.describe import describe_refinement
+    from posec.policy import calibrate
+    from posec_sim.env import ArmEnv
+
+    opened = load(bundle)
+    if calibration:
+        found = Calibration.load(calibration)
+    else:
+        found = calibrate(opened, ArmEnv(task=opened, arm_seed=arm_seed), seed).calibration
+    with _needing(_EXTRAS):
+        from posec_training.refinement import refine
+    refined = refine(opened, found, out, steps, seed, work)
+    print(describe_refinement(refined.manifest.results["refinement"]))
+    print(f"Wrote {out}." + " Calibrate the arm again with it." * (refined.id != opened.id))
+
+
+@app.command()
+def compare(
+    out: Annotated[Path, Option(help="The report's folder, which must be new or empty.")],
+    tasks: Annotated[list[str] | None, Argument(help="Shipped tasks or YAML files. [default: the paper's]")] = None,
+    only: Annotated[list[str] | None, Option(help=f"Repeat it for each of: {', '.join(get_args(Part))}.")] = None,
+    paper_arms: Annotated[int, Option(min=1, max=1000, help="Base policies for the paper's recipe.")] = 3,
+    preset: Preset = "full",
+    seed: Seed = 0,
+    ray: RayAddress = None,
+    work: Work = None,
+) -> None:
+    """Train POSEC and its rivals, and write a report. It takes hours, and finished runs are reused."""
+    with _needing(_EXTRAS):
+        from posec_training.comparison import compare
+
+        compare(tasks or (), out, preset == "smoke", seed, work, only=only or (), paper_arms=paper_arms, ray=ray)
+    print(f"Wrote {out / 'report.html'}")
 
 
 @app.command()

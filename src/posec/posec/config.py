@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from posec.choices import Curriculum, Learner
 from posec.errors import unknown
 from posec.schema import NonNegative, Positive, Range, Record, Seconds, Vector
 
@@ -18,6 +19,7 @@ Kind = Literal[
     "length", "tool", "mass", "payload", "damping", "friction", "gain", "delay",
     "encoder_offset", "tracker_offset", "tracker_rotation",
 ]  # fmt: skip
+Reward = Literal["shaped", "reported", "success"]
 FACTORS = ("mass", "damping", "friction", "gain")
 
 
@@ -66,6 +68,7 @@ class Sensors(Record):
     velocity_noise: NonNegative = 0
     object_rate: Positive | None = None
     object_gaps: NonNegative = 0
+    track_hand: bool = False
 
 
 class Driver(Record):
@@ -117,11 +120,17 @@ class Reachable(Record):
 
 
 class Puck(Record):
+    """It starts at an `offset` from the goal, or else at its `place` on the table, or `held` in the hand's frame."""
+
+    shape: Literal["cylinder", "sphere"] = "cylinder"
     radius: Positive = 0.04
     height: Positive = 0.04
     mass: Range = (0.05, 0.2)
     friction: Range = (0.2, 0.6)
     slide_damping: Positive | None = None
+    slide_armature: NonNegative = 0.04
+    place: tuple[float, float] | None = None
+    held: Vector | None = None
     offset: tuple[Range, Range] = ((-0.25, 0.25), (-0.25, 0.25))
     distance: Range = (0.1, 0.25)
 
@@ -129,6 +138,8 @@ class Puck(Record):
     def _possible(self) -> Self:
         if self.mass[0] <= 0 or self.friction[0] < 0:
             raise ValueError("mass must be above zero, and friction cannot be negative")
+        if self.held and (self.place or self.slide_damping):
+            raise ValueError("an object that is `held` can have no `place` and no `slide_damping`")
         return self
 
 
@@ -137,8 +148,15 @@ class Task(Record):
     duration: Annotated[float, Field(gt=0, le=120)]
     goal: tuple[Range, Range, Range]
     radius: Positive
+    judged: Literal["end", "closest", "landing"] = "end"
     table: float = 0
     object: Puck | None = None
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        if self.judged == "landing" and self.object is None:
+            raise ValueError("a task that is judged by its landing needs an `object`")
+        return self
 
 
 class Probes(Record):
@@ -146,15 +164,43 @@ class Probes(Record):
     duration: Annotated[float, Field(gt=0, le=10)] = 1.5
     amplitude: Positive = 0.6
     clearance: NonNegative = 0.1
+    random: bool = False
 
 
-class Training(Record):
+class Learning(Record):
+    """What a learner is told, on arms or on any Gymnasium environment."""
+
+    learner: Learner = "sac"
     steps: Annotated[int, Field(ge=1000)] = 3_000_000
-    batch_arms: Annotated[int, Field(ge=2, le=16384)] = 256
     updates: Annotated[int, Field(ge=1, le=256)] = 8
     width: Annotated[int, Field(ge=8, le=1024)] = 128
     discount: Annotated[float, Field(gt=0, lt=1)] = 0.97
+    lookahead: Annotated[int, Field(ge=1, le=50)] = 5
     polish: Annotated[float, Field(ge=0, le=1)] = 0
+    noise: Literal["action", "parameter"] = "action"
+    population: Annotated[int, Field(ge=4, le=4096, multiple_of=2)] | None = None
+    importance_mixing: bool = False
+    exploration: Annotated[float, Field(gt=0, lt=1)] = 0.2
+
+
+class Paper(Record):
+    """The sizes of the paper's recipe: M1, M2 and M3 arms, TRPO's steps on each of the first, and SRACOS's budget."""
+
+    base_arms: Annotated[int, Field(ge=1, le=1000)] = 100
+    weight_arms: Annotated[int, Field(ge=2, le=1000)] = 20
+    probe_arms: Annotated[int, Field(ge=1, le=1000)] = 20
+    steps: Annotated[int, Field(ge=1000)] = 2_500_000
+    budget: Annotated[int, Field(ge=10, le=100_000)] = 250
+    reward: Reward = "reported"
+
+
+class Training(Learning):
+    batch_arms: Annotated[int, Field(ge=2, le=16384)] = 256
+    duration: Annotated[float, Field(gt=0, le=120)] | None = None
+    reward: Reward = "shaped"
+    retries: Annotated[float, Field(ge=0, le=1)] = 0
+    curriculum: Curriculum | None = None
+    paper: Paper = Field(default_factory=Paper)
     base_policies: Annotated[int, Field(ge=1, le=10_000)] = 100
     own_policies: dict[str, dict[str, float]] = Field(default_factory=dict)
     mixture_arms: Annotated[int, Field(ge=2, le=16384)] = 256

@@ -10,6 +10,7 @@ from posec.robot import Robot
 from posec.schema import Array
 
 _DAMPING = 0.03  # m: keeps joint steps small near a singular pose
+_RIDGE = _DAMPING**2 * np.eye(6)
 _POSTURE_RATE = 0.5  # 1/s
 _TURN_RATE = 4.0  # 1/s
 
@@ -25,7 +26,7 @@ class Controller:
         self.act = act
         self.speed = speed
         self.kinematics = robot.chain.of(arms)
-        self.observer = Observer(robot.layout, self.kinematics)
+        self.observer = Observer(robot.layout, self.kinematics, robot.config.sensors.track_hand)
         self._upright = self.kinematics.frames(robot.start + self.kinematics.encoder_offsets)[-1][..., :3, :3]
 
     def __call__(self, observation: Array) -> Array:
@@ -56,5 +57,5 @@ class Controller:
 def least_motion(jacobian: Array, motion: Array) -> Array:
     """The small joint motion (..., n) that comes closest to a hand `motion` (..., m)."""
     transposed = jacobian.swapaxes(-1, -2)
-    gram = jacobian @ transposed + _DAMPING**2 * np.eye(motion.shape[-1])
+    gram = jacobian @ transposed + _RIDGE[: motion.shape[-1], : motion.shape[-1]]
     return (transposed @ np.linalg.solve(gram, motion[..., None]))[..., 0]

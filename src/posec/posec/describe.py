@@ -45,11 +45,25 @@ def describe_results(results: Mapping[str, Any]) -> str:
     ]
     if "oracle" in results:
         lines.append(f"success when told the true parameters: {results['oracle']['success_rate']:.1%}")
+    if "refinement" in results:
+        lines.append(describe_refinement(results["refinement"]))
     if results.get("unresolved_parameters"):
         lines.append(
             f"the probes cannot tell these apart, or do not show them: {', '.join(results['unresolved_parameters'])}"
         )
     return "\n".join(lines)
+
+
+def describe_refinement(found: Mapping[str, Any]) -> str:
+    before, after = (
+        f"{found[name]['success_rate']:.1%} success and a return of {found[name]['mean_return']:.1f}"
+        for name in ("mixture", "refined")
+    )
+    verdict = "It runs on that arm" if found["kept"] else "That is no gain, so the mixture stays"
+    return (
+        f"on the refined arm, in {found['episodes']} episodes, the mixture had {before}, "
+        f"and the refined policy {after}. {verdict}"
+    )
 
 
 def describe_calibration(bundle: Bundle, calibration: Calibration, truth: Mapping[str, float] | None = None) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -28,6 +29,11 @@ def cross(a: Array, b: Array) -> Array:
     return a.take(_NEXT, -1) * b.take(_LAST, -1) - a.take(_LAST, -1) * b.take(_NEXT, -1)
 
 
+def length(vector: Array) -> Array:
+    """Several times quicker than np.linalg.norm on short rows."""
+    return np.sqrt(np.einsum("...i,...i", vector, vector))
+
+
 def skew(vector: Array) -> Array:
     return cross(np.eye(3), vector[..., None, :])
 
@@ -50,6 +56,7 @@ class Chain:
         self.joints = n = len(links) - 1
         self.axes = np.array([link.axis for link in links[:n]])
         self.slides = np.array([link.slides for link in links[:n]])
+        self.any_slides = bool(self.slides.any())
         self.masses = np.array([link.mass for link in links[:n]])
         self.centers = np.array([link.center_of_mass for link in links[:n]])
         self.origins = np.tile(np.eye(4), (n + 1, 1, 1))
@@ -61,7 +68,9 @@ class Chain:
         twist[:, :3, 3] = self.axes * self.slides[:, None]
         self.first = self.origins[:n] @ twist
         self.second = self.first @ twist
+        self.turns = np.concatenate([part[:n, :3, :3] for part in (self.origins, self.first, self.second)], axis=1)
 
+        self.askew = any(p.kind == "tracker_rotation" for p in parameters)
         self.nominal = np.array([p.nominal for p in parameters])
         self.stretch = np.zeros((len(parameters), n + 1, 3))
         self.sensing = np.zeros((len(parameters), n + 6))
@@ -97,7 +106,7 @@ class Kinematics:
         """The pose (..., 4, 4) of each link and then of the hand, for encoder readings (..., n)."""
         chain = self.chain
         q = angles - self.encoder_offsets
-        sine = np.where(chain.slides, q, np.sin(q))[..., None, None]
+        sine = (np.where(chain.slides, q, np.sin(q)) if chain.any_slides else np.sin(q))[..., None, None]
         local = self.origins[..., :-1, :, :] + sine * chain.first + (1 - np.cos(q))[..., None, None] * chain.second
         frames = [local[..., 0, :, :]]
         for joint in range(1, chain.joints):
@@ -106,14 +115,33 @@ class Kinematics:
         return frames
 
     def hand(self, angles: Array) -> Array:
-        return self.frames(angles)[-1][..., :3, 3]
+        """The last of `frames`' positions. Carrying one point to the base is several times quicker on a batch."""
+        chain, turned = self.chain, angles - self.encoder_offsets
+        lead, q = turned.shape[:-1], np.ascontiguousarray(turned.reshape(-1, chain.joints).T)
+        shifts = self._shifts
+        if lead != self.origins.shape[:-3]:
+            shifts = np.broadcast_to(self.origins[..., :3, 3], (*lead, chain.joints + 1, 3))
+            shifts = shifts.reshape(-1, chain.joints + 1, 3).transpose(1, 2, 0)
+        point, sine, versine = shifts[-1], np.sin(q), 1 - np.cos(q)
+        for joint in reversed(range(chain.joints)):
+            fixed, first, second = (chain.turns[joint] @ point).reshape(3, 3, -1)
+            point = shifts[joint] + fixed + sine[joint] * first + versine[joint] * second
+            if chain.slides[joint]:
+                point += chain.first[joint, :3, 3:] * q[joint]
+        return point.T.reshape(*lead, 3)
+
+    @cached_property
+    def _shifts(self) -> Array:
+        return self.origins[..., :3, 3].reshape(-1, self.chain.joints + 1, 3).transpose(1, 2, 0).copy()
 
     def jacobian(self, frames: list[Array]) -> Array:
         """The hand's linear and angular velocity for each joint's unit speed, (..., 6, n)."""
         axes, points, _ = self._axes(frames)
-        slides = self.chain.slides[:, None]
-        linear = np.where(slides, axes, cross(axes, frames[-1][..., None, :3, 3] - points))
-        return np.concatenate([linear, axes * ~slides], axis=-1).swapaxes(-1, -2)
+        linear = cross(axes, frames[-1][..., None, :3, 3] - points)
+        if self.chain.any_slides:
+            slides = self.chain.slides[:, None]
+            linear, axes = np.where(slides, axes, linear), axes * ~slides
+        return np.concatenate([linear, axes], axis=-1).swapaxes(-1, -2)
 
     def gravity_torque(self, angles: Array, gravity: Array) -> Array:
         """The torques (..., n) that hold the model's links up."""
@@ -125,11 +153,11 @@ class Kinematics:
         return -(axes * np.where(chain.slides[:, None], mass * gravity, cross(moment, gravity))).sum(-1)
 
     def to_tracker(self, points: Array) -> Array:
-        return rotate(self.tracker_rotation, points) + self.tracker_offset
+        return (rotate(self.tracker_rotation, points) if self.chain.askew else points) + self.tracker_offset
 
     def from_tracker(self, points: Array) -> Array:
         return rotate(self.tracker_rotation.swapaxes(-1, -2), points - self.tracker_offset)
 
     def _axes(self, frames: list[Array]) -> tuple[Array, Array, Array]:
-        links = np.stack(frames[:-1], axis=-3)
+        links = np.concatenate(frames[:-1], axis=-2).reshape(*frames[0].shape[:-2], -1, 4, 4)
         return rotate(links[..., :3, :3], self.chain.axes), links[..., :3, 3], links[..., :3, :3]

@@ -15,10 +15,14 @@ FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 
 
 class PolicyFile(Record):
-    """An ONNX graph of one or more base policies, and the arm that each was made for."""
+    """An ONNX graph of one or more base policies, and the arm that each was made for.
+
+    A refined policy has all the weight on arms `within` these distances of its own, in unit coordinates, and else none.
+    """
 
     file: FileName
     arms: Annotated[list[list[float]], Field(min_length=1)]
+    within: list[Positive] | None = None
 
 
 class Trust(Record):
@@ -38,6 +42,7 @@ class Manifest(Record):
     policies: Annotated[list[PolicyFile], Field(min_length=1)]
     importance: list[NonNegative]
     locality: Positive
+    regression: list[list[float]] | None = None
     trust: Trust
     files: dict[FileName, str] = Field(default_factory=dict)
     provenance: dict[str, Any] = Field(default_factory=dict)
@@ -46,7 +51,16 @@ class Manifest(Record):
     @model_validator(mode="after")
     def _sizes_agree(self) -> Self:
         arms = [arm for policy in self.policies for arm in policy.arms]
-        if {len(row) for row in [*arms, self.importance, self.trust.deviation_scale]} != {len(self.robot.parameters)}:
+        limits = [policy.within for policy in self.policies if policy.within is not None]
+        shared = sum(len(policy.arms) for policy in self.policies if policy.within is None)
+        if not shared:
+            raise ValueError("some base policy must serve every arm, and so have no `within`")
+        rows = 3 * self.robot.config.probes.count + 1
+        if self.regression is not None and [len(row) for row in self.regression] != [shared] * rows:
+            raise ValueError(f"`regression` needs {rows} rows of {shared} values")
+        if {len(row) for row in [*arms, *limits, self.importance, self.trust.deviation_scale]} != {
+            len(self.robot.parameters)
+        }:
             raise ValueError(
                 f"each base arm, `importance` and `deviation_scale` need {len(self.robot.parameters)} values"
             )

@@ -1,8 +1,13 @@
 """Weights for the base policies, and the policy that they make together."""
 
+from typing import Any
+
 import numpy as np
 
 from posec.bundle import Bundle
+from posec.errors import PosecError
+from posec.robot import Robot
+from posec.samples import Samples
 from posec.schema import Array
 
 MOST_MEMBERS = 16
@@ -43,11 +48,38 @@ def _tilt(prior: Array, offsets: Array) -> Array:
     return weights
 
 
-def weigh(bundle: Bundle, arms: Array) -> Array:
-    """The mixture weights (..., M) for arms (..., P)."""
+def weigh(bundle: Bundle, arms: Array, samples: Samples | None = None) -> Array:
+    """The mixture weights (..., M) for arms (..., P). A bundle of the paper's recipe reads the `samples` instead."""
     family, manifest = bundle.robot.family, bundle.manifest
-    base, wanted = (family.to_unit(each).clip(-1, 1) * manifest.importance for each in (bundle.base_arms, arms))
-    return blend(base, wanted, manifest.locality)
+    base, unit = family.to_unit(bundle.base_arms), family.to_unit(arms)
+    refined = [policy.within for policy in manifest.policies for _ in policy.arms]
+    shared = np.array([within is None for within in refined])
+    weights = np.zeros((*arms.shape[:-1], len(base)))
+    if manifest.regression is None:
+        points = (each.clip(-1, 1) * manifest.importance for each in (base[shared], unit))
+        weights[..., shared] = blend(next(points), next(points), manifest.locality)
+    elif samples is None:
+        raise PosecError(f"{bundle.name} finds its weights from what the probes measure, not from parameters")
+    else:
+        weights[..., shared] = regress(np.array(manifest.regression), probe_features(bundle.robot, samples))
+    for index in np.flatnonzero(~shared):
+        near = (np.abs(unit - base[index]) <= refined[index]).all(-1, keepdims=True)
+        weights = np.where(near, np.arange(len(base)) == index, weights)
+    return weights
+
+
+def probe_features(robot: Robot, samples: Samples) -> Array:
+    """The paper's features (..., 3k): where the hand was measured at the end of each probe."""
+    probes = robot.config.probes
+    ends = np.arange(1, probes.count + 1) * robot.steps(probes.duration / samples.speed) * robot.period
+    nearest = np.abs(samples.pose_times - ends[:, None]).argmin(-1)
+    return samples.hands[..., nearest, :].reshape(*samples.hands.shape[:-2], -1)
+
+
+def regress(regression: Array, features: Array) -> Array:
+    """The paper's linear map, whose last row is the intercept. Negative weights count as none."""
+    weights = np.maximum(features @ regression[:-1] + regression[-1], 1e-9)
+    return weights / weights.sum(-1, keepdims=True)
 
 
 class Mixture:
@@ -69,9 +101,9 @@ class Mixture:
 
     def __call__(self, features: Array) -> Array:
         rows = features.reshape(-1, features.shape[-1])
-        total = 0
+        total: Any = 0
         for session, names, members, weights in self._graphs:
             offered = {"features": rows, "observation": rows[:, : self._size], "members": members}
             actions = session.run(None, {name: offered[name] for name in names})[0]
             total = total + weights @ (actions if "members" in names else actions[:, None].clip(-1, 1))
-        return np.reshape(total, (*features.shape[:-1], -1))
+        return total.reshape(*features.shape[:-1], -1)

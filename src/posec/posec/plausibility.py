@@ -40,7 +40,11 @@ def check_task(robot: Robot, observation: Array, kinematics: Kinematics) -> None
     boxes = {"goal": np.array(task.goal)}
     if task.object:
         level = [task.table, task.table + task.object.height]
-        boxes["object"] = np.vstack([boxes["goal"][:2] + task.object.offset, level])
+        plane = boxes["goal"][:2] + task.object.offset
+        boxes["object"] = np.vstack([np.transpose([task.object.place] * 2) if task.object.place else plane, level])
+        if task.object.held:
+            cup = kinematics.frames(observation[layout.angles])[-1][:3] @ [*task.object.held, 1]
+            boxes["object"] = np.column_stack([cup, cup])
     for name, box in boxes.items():
         point = kinematics.from_tracker(observation[getattr(layout, name)])
         if (np.abs(point - point.clip(*box.T)) > _SLACK).any():

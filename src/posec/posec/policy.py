@@ -24,10 +24,10 @@ class Policy:
         self.bundle, self.calibration = bundle, calibration
         self.controller = Controller(bundle.robot, calibration.arm(bundle), Mixture(bundle, calibration.weights), speed)
         self._unused = np.zeros(bundle.robot.layout.size, bool)
-        self._unused[bundle.robot.layout.hand] = True
+        self._unused[bundle.robot.layout.hand] = not bundle.robot.config.sensors.track_hand
 
     def __call__(self, observation: ArrayLike) -> Array:
-        """The hand's entries are not read, and may be NaN."""
+        """The hand's entries may be NaN, unless the bundle has `sensors.track_hand`."""
         observation = _observation(self.bundle.robot, observation)
         usable = np.isfinite(observation) | self._unused
         if not usable.all():

@@ -8,7 +8,7 @@ from pydantic import model_validator
 
 from posec.config import Config
 from posec.family import Family, Parameter
-from posec.kinematics import Chain, Link
+from posec.kinematics import Chain, Link, length
 from posec.observation import Layout
 from posec.schema import Array, Record, Vector
 
@@ -96,5 +96,5 @@ class Robot(Record):
         layout = self.layout
         goal = observation[..., layout.goal]
         if layout.has_object:
-            return np.linalg.norm((observation[..., layout.object] - goal)[..., :2], axis=-1)
-        return np.linalg.norm(observation[..., layout.hand] - goal, axis=-1)
+            return length((observation[..., layout.object] - goal)[..., :2])
+        return length(observation[..., layout.hand] - goal)

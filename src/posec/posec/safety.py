@@ -30,7 +30,7 @@ class SafetyFilter:
         self.speed = slowed * self._top_speed
         self.acceleration = limits.acceleration
         self.workspace = None if limits.workspace is None else np.array(limits.workspace).T
-        self._torque_only = not (limits.lower or limits.speed or limits.workspace)
+        self.torque_only = not (limits.lower or limits.speed or limits.workspace)
         # The most damping that one control period of delay leaves stable.
         self._damping = 0.8 * np.array(robot.least_inertia) / robot.period
 
@@ -83,7 +83,7 @@ class SafetyFilter:
         return self.bound(angles + np.clip(step, -self.speed * period, self.speed * period), angles)
 
     def _torques(self, torques: Array, angles: Array, velocities: Array) -> Array:
-        if self._torque_only:
+        if self.torque_only:
             return torques
         # Each joint keeps the share of its torque that would not take it past its allowed speed.
         fastest = np.minimum(self.speed, _APPROACH * np.maximum(self.upper - angles, 0))

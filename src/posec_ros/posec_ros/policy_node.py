@@ -9,6 +9,7 @@ from std_srvs.srv import Trigger
 
 from posec.calibration import Calibration
 from posec.errors import CalibrationError, PosecError
+from posec.judge import Judge
 from posec.monitor import Monitor
 from posec.motion import SERVO_PERIOD, Step, brake, go_home
 from posec.plausibility import check_arm, check_joints, check_task
@@ -29,6 +30,7 @@ class PolicyNode(Mover):
         self._policy: Policy | None = None
         self._why_not = "the arm is not calibrated. Send a calibrate goal first"
         self._monitor: Monitor | None = None
+        self._judge = Judge(self.robot)
         self._unchecked: tuple[Array, Array] | None = None
         self._backup = Commander(self, self.joints)
         self._results = self.create_publisher(EpisodeResult, "episode_result", 10)
@@ -108,7 +110,7 @@ class PolicyNode(Mover):
 
     def _episode(self, policy: Policy) -> Iterator[Step]:
         robot, sensed, speed, calibration = self.robot, self.sensed, self.settings.speed, policy.calibration
-        self.activity, self._monitor = "homing", None
+        self.activity, self._monitor, self._judge = "homing", None, Judge(robot)
         yield from go_home(robot, sensed, speed)
         if self._reset_scene.service_is_ready():
             reply, until = self._reset_scene.call_async(Trigger.Request()), sensed.time + 5
@@ -125,6 +127,8 @@ class PolicyNode(Mover):
         check_task(robot, sensed.observation, policy.controller.kinematics)
         self.activity = "running"
         for _ in range(robot.steps(robot.config.task.duration / speed)):
+            if robot.config.task.judged != "end":
+                self._judge.update(self._measured())
             command = policy(sensed.observation)
             self._unchecked = sensed.observation.copy(), command
             yield Step(command, robot.period)
@@ -136,13 +140,17 @@ class PolicyNode(Mover):
             duration=SERVO_PERIOD
         )
 
-    def _on_end(self, error: PosecError | None) -> None:
+    def _measured(self) -> Array:
         observation = self.sensed.observation.copy()
         if self._policy and self.settings.tracker != "always":
             kinematics = self._policy.controller.kinematics
             observation[self.robot.layout.hand] = kinematics.to_tracker(kinematics.hand(self.joints.angles))
-        result = EpisodeResult(distance=float(self.robot.miss(observation)), message=str(error or ""))
-        result.success = not error and result.distance < self.robot.config.task.radius
+        return observation
+
+    def _on_end(self, error: PosecError | None) -> None:
+        self._judge.update(self._measured())
+        result = EpisodeResult(distance=float(self._judge.miss), message=str(error or ""))
+        result.success = not error and bool(self._judge.success())
         if getattr(error, "code", None) == "ARM_CHANGED":
             result.code, self._policy, self._why_not = EpisodeResult.ARM_CHANGED, None, str(error)
         elif error:

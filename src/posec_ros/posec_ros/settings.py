@@ -70,6 +70,8 @@ class Settings(Record):
             raise PosecError(f"start_angles: has {len(self.start_angles)} values for {len(names)} joints")
         if self.real_time_factor != 1 and not self.use_sim_time:
             raise PosecError("real_time_factor: needs use_sim_time, or the control rate would be wrong")
+        if robot.config.sensors.track_hand and self.tracker != "always":
+            raise PosecError("tracker: this bundle's policies see the hand through the tracker, so it must be always")
         robot.family.arm(self.arm)
         driver = robot.config.driver
         command = "effort_controller/commands" if robot.effort else driver.trajectory

@@ -81,6 +81,8 @@ class ViewNode(PosecNode):
         if task.object:
             looks["goal"] = Marker.CYLINDER, _RED, (2 * task.radius + task.object.radius,) * 2 + (0.002,)
             looks["object"] = Marker.CYLINDER, _YELLOW, (2 * task.object.radius,) * 2 + (task.object.height,)
+            if task.object.shape == "sphere":
+                looks["object"] = Marker.SPHERE, _YELLOW, (2 * task.object.radius,) * 3
         for point, position in self._poses.positions.items():
             if not self._poses.problem([point]):
                 markers.append(self._marker(f"measured {point}", *looks[point], kinematics.from_tracker(position)))

@@ -2,9 +2,9 @@
 
 import gymnasium
 
-for _name, _task in {"Pusher": "pusher", "Fr3Pusher": "fr3_pusher"}.items():
+for _task in ("pusher", "pusher_gym", "striker", "thrower", "fr3_pusher"):
     gymnasium.register(
-        f"posec/{_name}-v0",
+        f"posec/{_task.title().replace('_', '')}-v0",
         entry_point="posec_sim.env:ArmEnv",
         vector_entry_point="posec_sim.env:ArmVectorEnv",
         kwargs={"task": _task},

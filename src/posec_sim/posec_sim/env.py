@@ -76,7 +76,7 @@ class ArmVectorEnv(VectorEnv):
         self._steps += 1
         truncated = np.full(self.num_envs, self._steps >= episodes.length)
         info = {"is_success": episodes.success(), "_is_success": np.ones(self.num_envs, bool)}
-        return (observation, episodes.world.task.reward(episodes.state()), np.zeros_like(truncated), truncated, info)
+        return (observation, episodes.world.task.reward(episodes.state), np.zeros_like(truncated), truncated, info)
 
 
 class ArmEnv(gymnasium.Env):

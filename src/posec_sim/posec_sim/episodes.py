@@ -1,18 +1,17 @@
 """A world stepped at the control rate, through the same safety filter as the guard's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from posec.judge import Judge
 from posec.motion import HOME
 from posec.robot import Robot
 from posec.safety import SafetyFilter
 from posec.schema import Array
 from posec_sim.tasks import State
 from posec_sim.world import World
-
-FULL_EFFORT = 2  # what a full torque counts as in rewards, as in the paper's Pusher
 
 
 class Outcome(NamedTuple):
@@ -37,11 +36,16 @@ class Episodes:
         """Tell the safety filter what calibration found."""
         self.filter = SafetyFilter(self.robot, self.robot.chain.of(arms))
 
-    def reset(self, angles: Array | None = None) -> Array:
-        self.world.reset(angles)
-        self.stopped, self.faulted = np.zeros((2, self.world.count), bool)
+    def reset(self, angles: Array | None = None, loaded: bool = True, scene: Sequence[Array] = ()) -> Array:
+        """`scene` holds goals and the objects' `qpos`, which replace the drawn ones."""
+        self.world.reset(angles, loaded)
+        if scene:
+            self.world.reset_scene(scene[0], scene[1])
+        self.stopped, self.faulted, self.breached = np.zeros((3, self.world.count), bool)
         self.command = np.zeros((self.world.count, len(self.robot.joints)))
-        self.observation = self.world.observe(self.tracker)
+        self.judge = Judge(self.robot)
+        self.world.task.begin()
+        self._look(self.command)
         return self.observation
 
     def step(self, command: Array) -> Array:
@@ -49,39 +53,42 @@ class Episodes:
         angles, velocities = self.observation[:, layout.angles], self.observation[:, layout.velocities]
         command = self.filter(command, angles, velocities)
         self.command = self.filter.slew(command, self.command, robot.period) if robot.effort else command
-        self._before = angles
         world.command(self.command, 0 if robot.effort else robot.period)
         world.advance(self._substeps)
-        self.observation = world.observe(self.tracker)
-        excess = self.filter.excess(self.observation[:, layout.angles], self.observation[:, layout.velocities])
-        reflex = world.reflex().any(-1)
-        self.breached: Array = np.logical_or(reflex, (excess > 1).any(-1))
-        self.faulted |= reflex
-        self.stopped |= self.breached
+        if robot.effort:
+            self._look(self.command * (world.task.full_effort / robot.torque_scale))
+        else:
+            self._look((self.command - angles) / robot.period)
+        if not self.filter.torque_only or robot.config.driver.reflex:
+            excess = self.filter.excess(self.observation[:, layout.angles], self.observation[:, layout.velocities])
+            reflex = world.reflex().any(-1)
+            self.breached = np.logical_or(reflex, (excess > 1).any(-1))
+            self.faulted |= reflex
+            self.stopped |= self.breached
         return self.observation
 
-    def state(self) -> State:
-        """The truth after a step, for rewards."""
-        truth, layout = self.world.truth(), self.robot.layout
-        if self.robot.effort:
-            action = FULL_EFFORT * self.command / self.robot.torque_scale
-        else:
-            action = (self.command - self._before) / self.robot.period
-        points = truth[:, layout.hand], truth[:, layout.object], truth[:, layout.goal]
-        return State(*points, (action**2).sum(-1), self.robot.miss(truth))
-
     def success(self) -> np.ndarray:
-        return (self.robot.miss(self.world.truth()) < self.robot.config.task.radius) & ~self.stopped
+        return self.judge.success() & ~self.stopped
 
     def run(self, policy: Callable[[Array], Array], watch: Callable[[], object] | None = None) -> Outcome:
         """One episode. `watch` is called after each step."""
         observation, returns = self.reset(), np.zeros(self.world.count)
         for _ in range(self.length):
             observation = self.step(policy(observation))
-            returns += self.world.task.reward(self.state())
+            returns += self.world.task.reward(self.state)
             if watch:
                 watch()
         return Outcome(self.success(), returns, self.stopped, self.faulted)
+
+    def _look(self, action: Array) -> None:
+        """Refresh `observation` for the policy, and `state`, which is the truth, for rewards."""
+        world, layout = self.world, self.robot.layout
+        self.observation, truth = world.observe(self.tracker), world.truth()
+        self.judge.update(truth)
+        points = truth[:, layout.hand], truth[:, layout.object], truth[:, layout.goal]
+        velocity = world.qvel[:, len(self.robot.joints) :][:, :3].copy()
+        self.state = State(*points, np.einsum("ij,ij->i", action, action), self.judge.miss, velocity, self.judge.landed)
+        world.task.follow(self.state)
 
 
 def near_start(robot: Robot, rng: np.random.Generator, count: int) -> Array:

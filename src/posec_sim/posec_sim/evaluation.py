@@ -17,6 +17,7 @@ from posec.samples import Samples
 from posec.schema import Array
 from posec_sim.cell import Cell
 from posec_sim.episodes import Episodes, Outcome, near_start
+from posec_sim.intervals import mean_over_arms, success_rate
 from posec_sim.world import World
 
 MAX_ARMS = 5000
@@ -30,7 +31,7 @@ def run_probes(
 ) -> Samples:
     """Probe every arm. Unless `exactly`, it starts where being driven home left it, and some commands come late."""
     robot, world = episodes.robot, episodes.world
-    observations = [episodes.reset(None if exactly else near_start(robot, world.rng, world.count))]
+    observations = [episodes.reset(None if exactly else near_start(robot, world.rng, world.count), loaded=False)]
     delay = world.delay
     for command in probe_commands(robot, probes):
         world.delay = delay if exactly else delay + world.timestep * (world.rng.random(world.count) < _LATE)
@@ -67,22 +68,31 @@ class Trial:
             arms = arms[: np.searchsorted(np.cumsum(family.reachable(arms)), count) + 1]
         return cls(cell, arms, seed)
 
-    def calibrate(self, bundle: Bundle, watch: Callable[[], object] | None = None) -> tuple[Estimate, np.ndarray]:
-        """The estimates, and which arms were refused."""
+    def probe(self, probes: Array, watch: Callable[[], object] | None = None) -> Samples:
         episodes = self.episodes
         episodes.world.seed(self._stream(2))
         episodes.tracker = True
-        episodes.believe(bundle.robot.family.center)
-        found = estimate(bundle, run_probes(episodes, np.array(bundle.manifest.probes), watch))
-        return found, misfit(bundle, found) | outside(bundle, found).any(-1) | episodes.stopped
+        episodes.believe(self.cell.robot.family.center)
+        self.samples = run_probes(episodes, probes, watch)
+        return self.samples
+
+    def calibrate(self, bundle: Bundle, watch: Callable[[], object] | None = None) -> tuple[Estimate, np.ndarray]:
+        """The estimates, and which arms were refused."""
+        found = estimate(bundle, self.probe(np.array(bundle.manifest.probes), watch))
+        return found, misfit(bundle, found) | outside(bundle, found).any(-1) | self.episodes.stopped
 
     def run(
-        self, policy: Callable[[Array], Array], believed: Array, count: int, watch: Callable[[], object] | None = None
+        self,
+        policy: Callable[[Array], Array],
+        believed: Array,
+        count: int,
+        watch: Callable[[], object] | None = None,
+        tracker: bool = False,
     ) -> Outcome:
-        """`count` episodes on each arm, with no tracker on the hand. Each result is (count, arms)."""
+        """`count` episodes on each arm, by default with no tracker on the hand. Each result is (count, arms)."""
         episodes = self.episodes
         episodes.world.seed(self._stream(3))
-        episodes.tracker = False
+        episodes.tracker = tracker
         episodes.believe(believed)
         return Outcome(*map(np.array, zip(*(episodes.run(policy, watch) for _ in range(count)), strict=True)))
 
@@ -93,7 +103,8 @@ class Trial:
         family = bundle.robot.family
         found, refused = self.calibrate(bundle, watch)
         believed = family.from_unit(found.unit)
-        outcome = self.run(mixture_controller(bundle, believed), believed, count, watch)
+        policy = mixture_controller(bundle, believed, weigh(bundle, believed, self.samples))
+        outcome = self.run(policy, believed, count, watch, bundle.robot.config.sensors.track_hand)
         outcome = outcome._replace(success=outcome.success & ~refused)
         covered = np.abs(found.unit - family.to_unit(self.arms)) <= 1.96 * found.deviation
         return outcome, self.summary(outcome) | {
@@ -104,15 +115,7 @@ class Trial:
 
     def summary(self, outcome: Outcome) -> dict[str, Any]:
         """Success and `mean_return` are over the reachable arms."""
-        success, interval = self.mean(outcome.success)
-        episodes = outcome.success[:, self.reachable].size
-        if success is not None and interval:
-            # Resampling sees no doubt where every episode ended alike, so no less than Wilson's interval is stated.
-            k = 1.96**2 / episodes
-            low, high = (success + k / 2 + np.array([-1, 1]) * np.sqrt(k * success * (1 - success) + k**2 / 4)) / (
-                1 + k
-            )
-            interval = [max(min(interval[0], low), 0), min(max(interval[1], high), 1)]
+        success, interval = success_rate(outcome.success[:, self.reachable])
         return {
             "success_rate": success,
             "success_interval": interval,
@@ -120,18 +123,14 @@ class Trial:
             "mean_return_all_arms": float(outcome.returns.mean()),
             "arms": len(self.arms),
             "reachable_arms": int(self.reachable.sum()),
-            "episodes": episodes,
+            "episodes": outcome.success[:, self.reachable].size,
             "stopped_episodes": int(outcome.stopped.sum()),
             "robot_faults": int(outcome.faulted.sum()),
         }
 
     def mean(self, values: np.ndarray) -> tuple[float | None, list[float] | None]:
-        """The mean over reachable arms, and its 95% interval. Episodes on one arm are alike, so arms are resampled."""
-        by_arm = values[:, self.reachable].mean(0)
-        if not by_arm.size:
-            return None, None
-        resampled = np.random.default_rng(0).choice(by_arm, (2000, len(by_arm))).mean(1)
-        return float(by_arm.mean()), np.quantile(resampled, [0.025, 0.975]).tolist()
+        """Over the reachable arms."""
+        return mean_over_arms(values[:, self.reachable])
 
     def _stream(self, purpose: int) -> np.random.SeedSequence:
         return np.random.SeedSequence([_EVALUATION_STREAM, self.seed, purpose])

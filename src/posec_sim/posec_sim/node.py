@@ -41,7 +41,7 @@ class SimNode(PosecNode):
             compensated=settings.gravity == "driver" or not robot.effort,
             threads=1,
         )
-        self.world.reset(None if settings.start_angles is None else np.array(settings.start_angles))
+        self.world.reset(None if settings.start_angles is None else np.array(settings.start_angles), loaded=False)
         self._names, self._order = settings.joint_names, settings.controller_joints
         # Without the driver's compensation, an arm stands on its brakes until the first command.
         self._braked = not self.world.scene.compensated

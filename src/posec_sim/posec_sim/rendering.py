@@ -32,7 +32,7 @@ class _Copy:
     """A model and data of its own, which follow the first arm of a world."""
 
     def __init__(self, world: World) -> None:
-        self.world, self.model = world, world.batch.get_model(0)
+        self.world, self.model = world, world.scene.model(world.arms[0], np.random.default_rng(0), looks=True)
         self.data = mujoco.MjData(self.model)
         # The defaults take a software renderer several times as long.
         self.model.vis.quality.shadowsize, self.model.vis.quality.offsamples = 1024, 0

@@ -48,7 +48,8 @@ class Scene:
             spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
         task.build(spec)
 
-    def model(self, arm: Array, rng: np.random.Generator) -> mujoco.MjModel:
+    def model(self, arm: Array, rng: np.random.Generator, looks: bool = False) -> mujoco.MjModel:
+        """Without `looks`, shapes that never collide are left out, and only their weight stays: that steps faster."""
         robot, spec = self.robot, self.spec.copy()
         n = len(robot.joints)
         factors = {kind: np.ones(n) for kind in ("mass", "damping", "friction", "gain")}
@@ -63,6 +64,7 @@ class Scene:
             body.mass, body.fullinertia = body.mass * mass, body.fullinertia * mass
             for geom in body.geoms if mass != 1 else ():
                 geom.density, geom.mass = geom.density * mass, geom.mass * mass
+        spec.compiler.discardvisual = not looks
         model = spec.compile()
         model.dof_damping[:n] *= factors["damping"]
         model.dof_frictionloss[:n] *= factors["friction"]

@@ -50,8 +50,11 @@ class World:
         self.kinematics = self.robot.chain.of(arms)
         self.batch.set_models([self.scene.model(arm, self.rng) for arm in arms])
 
-    def reset(self, angles: Array | None = None) -> None:
-        """Put the arms at rest, by default at the start pose, and draw a scene, a latency and a delay."""
+    def reset(self, angles: Array | None = None, loaded: bool = True) -> None:
+        """Put the arms at rest, by default at the start pose, and draw a scene, a latency and a delay.
+
+        Unless `loaded`, an object that the hand would hold stays on the table, where probes cannot fling it.
+        """
         config, n = self.robot.config, self._n
         self.batch.reset(stage=mujoco.mjtStage.mjSTAGE_NONE)
         self.time = 0.0
@@ -62,12 +65,15 @@ class World:
         self._phase = self.rng.random(self.count)
         self._plan = self.qpos[:, None, :n] * (not self.robot.effort)
         oldest = config.sensors.pose_latency[1] + 1 / (config.sensors.object_rate or np.inf)
-        self._history = np.repeat(self.qpos[:, None], int(oldest / self.timestep) + 2, axis=1)
-        self.reset_scene()
+        self._remembered = int(oldest / self.timestep) + 2
+        self._history = np.repeat(self.qpos[:, None], self._remembered, axis=1)
+        self.reset_scene(loaded=loaded)
 
-    def reset_scene(self, goal: Array | None = None, object_qpos: Array | None = None) -> None:
+    def reset_scene(self, goal: Array | None = None, object_qpos: Array | None = None, loaded: bool = True) -> None:
         """Draw a new goal and object, or place the given ones. The arm is left as it is."""
         drawn_goal, drawn_object = self.task.draw(self.rng, self.count)
+        if loaded and (thing := self.robot.config.task.object) and thing.held:
+            drawn_object[:, :3] = self.kinematics.frames(self._angles())[-1][:, :3] @ [*thing.held, 1]
         self.goal[:] = drawn_goal if goal is None else goal
         self.qpos[:, self._n :] = drawn_object if object_qpos is None else object_qpos
         self.qvel[:, self._n :] = 0
@@ -96,14 +102,14 @@ class World:
     def advance(self, substeps: int) -> None:
         path = self.batch.rollout(substeps, self._planned(substeps))["qpos"]
         self._plan = self._plan[:, min(substeps, self._plan.shape[1] - 1) :]
-        self._history = np.concatenate([self._history, path], axis=1)[:, substeps:]
+        kept = self._remembered - substeps
+        self._history = np.concatenate([self._history[:, -kept:], path], axis=1) if kept > 0 else path
         self.time += substeps * self.timestep
 
     def joints(self) -> tuple[Array, Array]:
         """What the encoders read: angles and velocities."""
-        sensors = self.robot.config.sensors
-        angles = self.qpos[:, : self._n] + self.kinematics.encoder_offsets
-        return self._noisy(angles, sensors.angle_noise), self._noisy(self.qvel[:, : self._n], sensors.velocity_noise)
+        sensors, velocities = self.robot.config.sensors, self.qvel[:, : self._n]
+        return self._noisy(self._angles(), sensors.angle_noise), self._noisy(velocities, sensors.velocity_noise)
 
     def tracked_hand(self) -> Array:
         angles = self._past(self.latency)[:, : self._n] + self.kinematics.encoder_offsets
@@ -117,6 +123,8 @@ class World:
         sensors = self.robot.config.sensors
         if not self.task.has_object:
             return self._object, np.zeros(self.count, bool)
+        if not (sensors.object_rate or sensors.object_gaps):
+            return self._tracked(self.task.locate(self._past(self.latency)[:, self._n :])), np.ones(self.count, bool)
         age = (self.time * sensors.object_rate + self._phase) % 1 / sensors.object_rate if sensors.object_rate else 0
         taken = self.time - age + np.zeros(self.count)
         if sensors.object_gaps:
@@ -132,13 +140,13 @@ class World:
     def observe(self, tracker: bool = True) -> Array:
         """All that the sensors give. Without a tracker, the hand's position is NaN."""
         hand = self.tracked_hand() if tracker else np.full((self.count, 3), np.nan)
-        return np.hstack([*self.joints(), hand, self.tracked_object()[0], self.tracked_goal()])
+        return np.concatenate([*self.joints(), hand, self.tracked_object()[0], self.tracked_goal()], axis=1)
 
     def truth(self) -> Array:
         """An observation without noise, latency or tracker error. For rewards and scoring only."""
-        angles = self.qpos[:, : self._n] + self.kinematics.encoder_offsets
+        angles = self._angles()
         points = [self.kinematics.hand(angles), self.task.locate(self.qpos[:, self._n :]), self.goal]
-        return np.hstack([angles, self.qvel[:, : self._n], *points])
+        return np.concatenate([angles, self.qvel[:, : self._n], *points], axis=1)
 
     def reflex(self) -> np.ndarray:
         """Which joints (n, joints) break the robot's own limits, so that it would stop itself."""
@@ -150,6 +158,9 @@ class World:
         allowed = np.clip(np.sqrt(room * limits.slope) - limits.offset, 0, limits.speed)
         return (np.abs(velocities) > allowed) | (angles < self.robot.ranges[0]) | (angles > self.robot.ranges[1])
 
+    def _angles(self) -> Array:
+        return self.qpos[:, : self._n] + self.kinematics.encoder_offsets
+
     def _planned(self, substeps: int) -> Array:
         return self._plan.take(np.arange(substeps), axis=1, mode="clip")
 
@@ -157,7 +168,8 @@ class World:
         """`qpos` as it was `age` seconds ago."""
         back = age / self.timestep
         whole = back.astype(int)
-        newer, older = self._history[self._rows, -1 - whole], self._history[self._rows, -2 - whole]
+        flat, rows = self._history.reshape(-1, self.qpos.shape[1]), (self._rows + 1) * self._history.shape[1] - whole
+        newer, older = flat.take(rows - 1, axis=0), flat.take(rows - 2, axis=0)
         return newer + (back - whole)[:, None] * (older - newer)
 
     def _tracked(self, points: Array) -> Array:

@@ -1,41 +1,39 @@
-"""A replay buffer of n-step transitions, filled by many environments at once."""
-
-from collections import deque
+"""The replay buffer that all off-policy learners share."""
 
 import numpy as np
 
 from posec.schema import Array
+from posec_training.learners.problem import Played
 
 
 class Replay:
-    """Episodes end only when time is up, so every transition bootstraps. Rewards come in pairs, to be mixed later."""
+    """A row is what was seen, the action, a pair of rewards over `lookahead` steps, a discount, and what came then."""
 
-    def __init__(self, capacity: int, inputs: int, actions: int, discount: float, horizon: int) -> None:
-        self.rows = np.empty((capacity, 2 * inputs + actions + 2), np.float32)
-        self.added = 0
-        self._discounts = discount ** np.arange(horizon)
-        self._recent: deque[tuple[Array, Array, Array]] = deque(maxlen=horizon)
+    kept = ("added", "filled")
+
+    def __init__(self, capacity: int, seen: int, actions: int, discount: float, lookahead: int) -> None:
+        self._rows = np.empty((capacity, 2 * seen + actions + 3), np.float32)
+        self.added = np.zeros((), int)
+        self._discount, self._lookahead = discount, lookahead
 
     def __len__(self) -> int:
-        return min(self.added, len(self.rows))
+        return min(int(self.added), len(self._rows))
 
-    def add(self, inputs: Array, actions: Array, rewards: Array, next_inputs: Array, last: bool) -> None:
-        self._recent.append((inputs, actions, rewards))
-        if len(self._recent) == self._recent.maxlen:
-            total = np.tensordot(self._discounts, [step[2] for step in self._recent], 1)
-            where = (self.added + np.arange(len(inputs))) % len(self.rows)
-            self.rows[where] = np.column_stack([*self._recent[0][:2], total, next_inputs])
-            self.added += len(inputs)
-        if last:
-            self._recent.clear()
+    @property
+    def filled(self) -> Array:
+        return self._rows[: len(self)]
+
+    def add(self, played: Played) -> None:
+        step, row = np.nonzero(played.live)
+        span = np.minimum(played.live.sum(0)[row] - step, self._lookahead)
+        earned, total = played.rewards * played.live[..., None], np.zeros_like(played.rewards)
+        for ahead in range(min(self._lookahead, len(total))):
+            total[: len(total) - ahead] += self._discount**ahead * earned[ahead:]
+        discount = self._discount**span * ~played.terminal[step + span - 1, row]
+        now = [played.seen[step, row], played.actions[step, row], total[step, row], discount[:, None]]
+        where = (self.added + np.arange(len(step))) % len(self._rows)
+        self._rows[where] = np.concatenate([*now, played.seen[step + span, row]], axis=1, dtype=np.float32)
+        self.added += len(step)
 
     def sample(self, rng: np.random.Generator, batches: int, size: int) -> Array:
-        """(batches, size, width): each row is inputs, action, two n-step rewards and later inputs."""
-        return self.rows.take(rng.integers(len(self), size=(batches, size)), axis=0)
-
-    def state(self) -> dict[str, np.ndarray]:
-        return {"rows": self.rows[: len(self)], "added": np.array(self.added)}
-
-    def restore(self, state: dict[str, np.ndarray]) -> None:
-        self.added = int(state["added"])
-        self.rows[: len(self)] = state["rows"]
+        return self._rows.take(rng.integers(len(self), size=(batches, size)), axis=0)

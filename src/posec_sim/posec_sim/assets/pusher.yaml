@@ -29,4 +29,4 @@ task:
     distance: [0.17, 1]
 # The clearance keeps the fingers above the puck, whichever way they point.
 probes: {count: 5, duration: 0.2, amplitude: 1, clearance: 0.25}
-training: {steps: 8000000, batch_arms: 256, updates: 6, discount: 0.98, polish: 0.8}
+training: {steps: 4200000, duration: 3, discount: 0.98, polish: 0.5, retries: 0.3}

@@ -4,16 +4,19 @@ from pkgutil import resolve_name
 
 from posec.config import Config
 from posec.errors import PosecError, unknown
+from posec_sim.tasks.plough import Plough
 from posec_sim.tasks.push import Push
 from posec_sim.tasks.reach import Reach
+from posec_sim.tasks.strike import Strike
 from posec_sim.tasks.task import State, Task
+from posec_sim.tasks.throw import Throw
 
-__all__ = ["Push", "Reach", "State", "Task", "task_class"]
+__all__ = ["Plough", "Push", "Reach", "State", "Strike", "Task", "Throw", "task_class"]
 
 
 def task_class(config: Config) -> type[Task]:
-    """`task.kind` is push, reach, or `module:Class` for a task of one's own."""
-    kind, shipped = config.task.kind, {"push": Push, "reach": Reach}
+    """`task.kind` is a shipped task, or `module:Class` for a task of one's own."""
+    kind, shipped = config.task.kind, {"push": Push, "plough": Plough, "reach": Reach, "strike": Strike, "throw": Throw}
     if kind not in shipped and ":" not in kind:
         raise PosecError(f"task.kind: {unknown('task', kind, shipped)}, or module:Class")
     try:

@@ -5,8 +5,11 @@ import numpy as np
 
 from posec.config import Puck
 from posec.errors import PosecError
+from posec.kinematics import length
 from posec.schema import Array
 from posec_sim.tasks.task import State, Task, distance, nearness
+
+_ASIDE = (-1.5, 0.0)  # m: where an object waits until it is put into the hand
 
 
 class Push(Task):
@@ -14,6 +17,7 @@ class Push(Task):
 
     has_object = True
     effort_cost = 0.1
+    standoff = 1.5  # radii from the puck's centre to where the hand should push it
 
     @property
     def puck(self) -> Puck:
@@ -28,7 +32,8 @@ class Push(Task):
         super().build(spec)
         puck = self.puck
         body = spec.worldbody.add_body(name="object", pos=[0, 0, self.height])
-        geom = body.add_geom(name="object", type=mujoco.mjtGeom.mjGEOM_CYLINDER, rgba=[1, 0.75, 0.15, 1])
+        shape = mujoco.mjtGeom.mjGEOM_SPHERE if puck.shape == "sphere" else mujoco.mjtGeom.mjGEOM_CYLINDER
+        geom = body.add_geom(name="object", type=shape, rgba=[1, 0.75, 0.15, 1])
         geom.size, geom.conaffinity = [puck.radius, puck.height / 2, 0], 1
         if puck.slide_damping is None:
             body.add_freejoint()
@@ -37,7 +42,7 @@ class Push(Task):
             return
         geom.contype, geom.condim, geom.margin = 0, 1, 0.002
         for axis in np.eye(3)[:2]:
-            joint = body.add_joint(type=mujoco.mjtJoint.mjJNT_SLIDE, axis=axis, armature=0.04)
+            joint = body.add_joint(type=mujoco.mjtJoint.mjJNT_SLIDE, axis=axis, armature=puck.slide_armature)
             joint.damping[0] = puck.slide_damping
 
     def vary(self, spec: mujoco.MjSpec, rng: np.random.Generator) -> None:
@@ -47,6 +52,9 @@ class Push(Task):
 
     def draw(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
         goals, _ = super().draw(rng, count)
+        rest = [self.height, 1, 0, 0, 0] if self.puck.slide_damping is None else []
+        if self.puck.place or self.puck.held:
+            return goals, np.tile([*(self.puck.place or _ASIDE), *rest], (count, 1))
         least, most = np.transpose(self.puck.offset)
         offsets = rng.uniform(least, most, (40 * count + 400, 2))
         low, high = self.puck.distance
@@ -54,11 +62,16 @@ class Push(Task):
         offsets = offsets[(low < away) & (away <= high)][:count]
         if len(offsets) < count:
             raise PosecError("task.object: hardly any `offset` lies at a `distance` from the goal")
-        rest = [self.height, 1, 0, 0, 0] if self.puck.slide_damping is None else []
         return goals, np.hstack([goals[:, :2] + offsets, np.tile(rest, (count, 1))])
 
     def locate(self, qpos: Array) -> Array:
-        return np.column_stack([qpos, np.full(len(qpos), self.height)])[:, :3]
+        return np.concatenate([qpos[:, :3], np.full((len(qpos), 1), self.height)], axis=1)[:, :3]
+
+    def add_wall(self, spec: mujoco.MjSpec, **shape: object) -> None:
+        """A frictionless part of the goal, which stops the object and the hand."""
+        spec.geom("object").contype |= 4
+        look = {"type": mujoco.mjtGeom.mjGEOM_BOX, "rgba": [0.9, 0.25, 0.2, 1]}
+        spec.body("goal").add_geom(contype=0, conaffinity=5, condim=1, margin=0.002, **(look | shape))
 
     def reward(self, state: State) -> Array:
         """The paper's."""
@@ -67,8 +80,14 @@ class Push(Task):
 
     def shaped_reward(self, state: State) -> Array:
         """Pulls the hand to the spot behind the puck, which closes in as the puck nears the goal."""
-        away = (state.object - state.goal) * [1, 1, 0]
-        miss = np.linalg.norm(away, axis=-1)
-        behind = state.object + 1.5 * self.puck.radius * away / np.maximum(miss, self.config.radius)[:, None]
-        progress = 0.5 * nearness(miss, self.config.radius) - 4 * miss - distance(state.hand, behind)
-        return progress - self.effort_cost * state.effort
+        miss, behind = (
+            distance(state.object[:, :2], state.goal[:, :2]),
+            self.standoff * self.puck.radius * self.away(state),
+        )
+        progress = 0.5 * nearness(miss, self.config.radius) - 4 * miss - distance(state.hand, state.object + behind)
+        return progress - self.shaped_effort_cost * state.effort
+
+    def away(self, state: State) -> Array:
+        """The direction from the goal to the puck, which shortens inside the goal."""
+        step = (state.object - state.goal) * [1, 1, 0]
+        return step / np.maximum(length(step), self.config.radius)[:, None]

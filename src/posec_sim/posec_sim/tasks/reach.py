@@ -12,4 +12,4 @@ class Reach(Task):
 
     def shaped_reward(self, state: State) -> Array:
         miss = distance(state.hand, state.goal)
-        return -4 * miss + np.exp(-miss / (3 * self.config.radius)) - self.effort_cost * state.effort
+        return -4 * miss + np.exp(-miss / (3 * self.config.radius)) - self.shaped_effort_cost * state.effort

@@ -6,22 +6,28 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
+from posec.kinematics import length
 from posec.robot import Robot
 from posec.schema import Array
 
 
 class State(NamedTuple):
-    """After a step: true positions (n, 3), the sum of the squared actions, and the distance that decides success."""
+    """After a step: true positions (n, 3), the sum of the squared actions, and the distance that decides success.
+
+    `velocity` is the object's, along as many axes as it can move, and `landed` whether it has come down.
+    """
 
     hand: Array
     object: Array
     goal: Array
     effort: Array
     miss: Array
+    velocity: Array
+    landed: np.ndarray
 
 
 def distance(a: Array, b: Array) -> Array:
-    return np.linalg.norm(a - b, axis=-1)
+    return length(a - b)
 
 
 def nearness(miss: Array, radius: float) -> Array:
@@ -38,6 +44,13 @@ class Task(ABC):
     def __init__(self, robot: Robot) -> None:
         self.robot = robot
         self.config = robot.config.task
+        # What full torques count as in `State.effort`, as in the paper's Pusher.
+        self.full_effort = np.full(len(robot.joints), 2.0)
+
+    @property
+    def shaped_effort_cost(self) -> float:
+        """What `shaped_reward` charges for `State.effort`."""
+        return self.effort_cost
 
     def build(self, spec: mujoco.MjSpec) -> None:
         """Add the task's bodies."""
@@ -57,6 +70,16 @@ class Task(ABC):
     def locate(self, qpos: Array) -> Array:
         """The object's position (n, 3) from its `qpos`, or (n, 0) without one."""
         return qpos[:, :3]
+
+    def begin(self) -> None:  # noqa: B027
+        """Forget the last episode."""
+
+    def follow(self, state: State) -> None:  # noqa: B027
+        """Remember what later rewards need of this step."""
+
+    def hints(self, state: State) -> Array:
+        """What rewards depend on and sensors do not give, (n, any) of about unit size. Only critics see it."""
+        return 2 * state.velocity
 
     @abstractmethod
     def reward(self, state: State) -> Array:

@@ -1,0 +1,76 @@
+"""Stable-Baselines3's SAC on our batch of arms, with our features and shaping. Run it alone to try other settings."""
+
+import time
+from typing import Any
+
+import numpy as np
+import torch
+import typer
+from gymnasium.spaces import Box
+from stable_baselines3 import SAC
+from stable_baselines3.common.vec_env import VecEnv
+
+from posec.control import Controller
+from posec_sim.cell import load_cell
+from posec_training.collector import Collector, told_of
+from posec_training.pipeline import unseen
+
+
+class Arms(VecEnv):
+    def __init__(self, collector: Collector) -> None:
+        self.collector, self.rng = collector, np.random.default_rng(0)
+        super().__init__(collector.count, Box(-np.inf, np.inf, (collector.inputs,)), Box(-1, 1, (collector.actions,)))
+
+    def reset(self) -> np.ndarray:
+        self.steps = 0
+        return self.collector.start(self.rng, self.num_envs)[:, : self.collector.inputs]
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self.actions = actions
+
+    def step_wait(self) -> tuple:
+        seen, rewards, *_ = self.collector.step(self.actions)
+        seen, self.steps = seen[:, : self.collector.inputs], self.steps + 1
+        if self.steps < self.collector.length:
+            return seen, rewards[:, 0], np.zeros(self.num_envs, bool), [{}] * self.num_envs
+        infos = [{"terminal_observation": row, "TimeLimit.truncated": True} for row in seen]
+        return self.reset(), rewards[:, 0], np.ones(self.num_envs, bool), infos
+
+    def get_attr(self, *_: Any, **__: Any) -> list:
+        return [None] * self.num_envs
+
+    close = set_attr = env_method = env_is_wrapped = get_attr
+
+
+def success_after(seconds: float, batch: int = 512, updates: int = 2, rate: float = 2e-3, tau: float = 0.05) -> dict:
+    """Train for `seconds` of CPU, with the rate falling as ours does, and judge the policy told the true arm."""
+    torch.set_num_threads(1)
+    cell, began = load_cell("pusher"), time.process_time()
+    collector = Collector(cell, 0)
+
+    def left() -> float:
+        return 1 - (time.process_time() - began) / seconds
+
+    def schedule(_: float) -> float:
+        return rate * min(1, 0.02 + 1.6 * max(left(), 0))
+
+    model = SAC(
+        "MlpPolicy", Arms(collector), schedule, 1_500_000, 10_000, batch, tau,
+        gamma=0.98, gradient_steps=updates, n_steps=5, ent_coef="auto_0.02", target_entropy=-3.5, seed=0, device="cpu",
+        policy_kwargs={"net_arch": [128, 128], "optimizer_kwargs": {"fused": True}},
+    )  # fmt: skip
+    model.learn(10**9, lambda *_: left() > 0)
+    trial = unseen(cell, 5)
+
+    def act(features: np.ndarray) -> np.ndarray:
+        inputs = np.hstack([(features - collector.mean) / collector.deviation, told_of(cell.robot, trial.arms)])
+        return model.predict(inputs, deterministic=True)[0]
+
+    summary = trial.summary(trial.run(Controller(cell.robot, trial.arms, act), trial.arms, 10 if seconds > 300 else 3))
+    found = {key: summary[key] for key in ("success_rate", "success_interval", "mean_return")}
+    print(found := found | {"CPU seconds": seconds, "steps": model.num_timesteps})
+    return found
+
+
+if __name__ == "__main__":
+    typer.run(success_after)

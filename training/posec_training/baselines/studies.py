@@ -1,0 +1,49 @@
+"""The paper's questions: which probes, how many, and what a target arm's own training adds. Each is a job."""
+
+import numpy as np
+
+from posec.bundle import Bundle
+from posec.estimator import fit_geometry
+from posec.schema import Array
+from posec_sim.cell import Cell
+from posec_sim.evaluation import Trial, mixture_controller
+from posec_training.learners.learner import Watch
+from posec_training.parent import Parent
+from posec_training.pipeline import unseen
+from posec_training.probe_search import ProbeScore, probe_bounds, search_probes
+from posec_training.workspace import Arrays
+
+_COPIES = 20  # of one arm in a batch
+
+
+def probe_count(bundle: Bundle, count: int, learned: bool, seed: int, watch: Watch) -> Arrays:
+    """The bundle's policies after other probes. Random ones are drawn anew for each arm, and no arm is refused."""
+    cell = Cell.of(bundle).with_settings(probes={"count": count})
+    robot, trial, stream = cell.robot, unseen(cell, seed), np.random.SeedSequence([seed, 21])
+    settings, bounds = robot.config.training, probe_bounds(robot)[:, None]
+    if learned:
+        score = ProbeScore(cell, np.ones(len(robot.family)), stream)
+        probes = search_probes(score, settings.probe_candidates, stream, watch.advance)
+    else:
+        probes = np.random.default_rng(stream).uniform(-bounds, bounds, (count, len(trial.arms), len(robot.joints)))
+    believed = robot.family.from_unit(fit_geometry(robot, trial.probe(probes)).unit)
+    outcome = trial.run(mixture_controller(bundle, believed), believed, settings.evaluation_episodes)
+    error = (believed - trial.arms)[:, robot.family.of_kind("length", "tool")]
+    return {"success": outcome.success, "returns": outcome.returns, "error": np.sqrt((error**2).mean())}
+
+
+def on_own_arms(bundle: Bundle, policies: list[Parent], arms: Array, seed: int, watch: Watch) -> Arrays:
+    """Each policy on the arm that it was trained for, and the bundle in the same episodes. Results are (any, arms)."""
+    settings, size = bundle.robot.config.training, len(arms)
+    copies = max(_COPIES * settings.evaluation_arms // 60, 1)
+    trial = Trial(Cell.of(bundle), np.tile(arms, (copies, 1)), seed)
+    controllers = [policy.controller(np.tile(arm, (copies, 1))) for policy, arm in zip(policies, arms, strict=True)]
+
+    def own(observation: Array) -> Array:
+        commands = [controller(observation[index::size]) for index, controller in enumerate(controllers)]
+        return np.stack(commands, axis=1).reshape(len(observation), -1)
+
+    theirs = trial.run(own, trial.arms, settings.evaluation_episodes, tracker=True)
+    ours = trial.run_bundle(bundle, settings.evaluation_episodes)[0]
+    results = {"success": theirs.success, "returns": theirs.returns, "ours": ours.success}
+    return {name: values.reshape(-1, size) for name, values in results.items()}

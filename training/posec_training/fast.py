@@ -1,0 +1,65 @@
+"""The fast recipe: base policies from one parent, and weights from estimated parameters."""
+
+import numpy as np
+
+from posec.bundle import Bundle
+from posec.config import Learning
+from posec.manifest import ESTIMATOR_FILE, PolicyFile
+from posec.schema import Array
+from posec_training.base_policies import LOCALITIES, measure_importance, spread_arms, tune_locality
+from posec_training.curricula import make_collector
+from posec_training.estimator_fit import fit_network
+from posec_training.export import draft_bundle, export_base_policies
+from posec_training.learners.learner import Watch
+from posec_training.parent import Parent, train_parent
+from posec_training.probe_search import ProbeScore, parameter_costs, search_probes
+from posec_training.stages import Stages
+from posec_training.workspace import Arrays
+
+PARENT_SETTINGS = {*Learning.model_fields, "batch_arms", "duration", "reward", "retries", "curriculum"}
+
+
+def parent_policy(stages: Stages) -> Parent:
+    cell, settings = stages.cell, stages.cell.robot.config.training
+
+    def job(watch: Watch) -> Arrays:
+        return train_parent(make_collector(cell, stages.seed), stages.seed, watch, stages.device)
+
+    inputs = [settings.model_dump(include=PARENT_SETTINGS, exclude_defaults=True), stages.device.name]
+    return Parent(cell.robot, stages.one("parent policy", inputs, settings.steps, job))
+
+
+def make(stages: Stages, parent: Parent, own: list[PolicyFile], own_files: dict[str, bytes]) -> Bundle:
+    cell, robot, settings = stages.cell, stages.cell.robot, stages.cell.robot.config.training
+    rng, importance = np.random.default_rng(stages.stream(2)), measure_importance(parent, cell, stages.stream(9))
+    arms = spread_arms(robot.family, importance, settings.base_policies, rng)
+    draft = draft_bundle(cell, export_base_policies(parent, arms, rng), arms, importance, own, own_files)
+
+    def mixture(watch: Watch) -> Arrays:
+        locality = tune_locality(draft, stages.stream(3), watch.advance)
+        costs = parameter_costs(draft.updated(locality=locality), stages.stream(4))
+        return {"locality": np.array(locality), "costs": costs}
+
+    inputs = [draft.manifest.model_dump(include={"policies", "files"}), settings.mixture_arms]
+    tuned = stages.one("mixture weights", inputs, len(LOCALITIES) + 2, mixture)
+    probes = learned_probes(stages, tuned["costs"])
+    bundle = draft.updated(locality=float(tuned["locality"]), probes=probes.tolist())
+    if robot.family.geometric.all():
+        return bundle
+
+    def network(watch: Watch) -> Arrays:
+        return {"graph": np.frombuffer(fit_network(cell, probes, stages.stream(7), watch.advance), np.uint8)}
+
+    graph = stages.one("estimator", settings.estimator_arms, 1.001, network)["graph"]
+    return Bundle.seal(bundle.manifest, bundle.files | {ESTIMATOR_FILE: graph.tobytes()})
+
+
+def learned_probes(stages: Stages, costs: Array) -> Array:
+    config = stages.cell.robot.config
+    budget = config.training.probe_candidates
+
+    def job(watch: Watch) -> Arrays:
+        score = ProbeScore(stages.cell, costs, stages.stream(5))
+        return {"probes": search_probes(score, budget, stages.stream(6), watch.advance, stages.ray)}
+
+    return stages.one("probes", [config.probes.model_dump(), budget], budget, job)["probes"]

@@ -1,0 +1,1 @@
+"""The HTML report of a comparison, made from its JSON alone."""

@@ -1,0 +1,115 @@
+"""Running the stages of a recipe: each is timed, shown, and kept for any run that would compute the same."""
+
+import copy
+import inspect
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import mujoco
+import numpy as np
+from tensorboard.summary import Writer
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+import posec
+from posec_sim.cell import Cell
+from posec_sim.tasks import Task, task_class
+from posec_training.learners.device import CPU, Device
+from posec_training.learners.learner import Watch
+from posec_training.learners.problem import Played
+from posec_training.spread import spread
+from posec_training.workspace import Arrays, Workspace, restore, save
+
+Job = Callable[[Watch], Arrays]
+_BAR = "{desc:<22}{percentage:3.0f}%|{bar:20}| {elapsed}, {remaining} left{postfix}"
+
+
+class Stages:
+    """A stage's inputs are those of the stage before it, plus its own. `seconds` holds what each took to compute."""
+
+    def __init__(self, cell: Cell, seed: int, work: Path, device: Device = CPU, ray: str | None = None) -> None:
+        self.cell, self.seed, self.workspace, self.device, self.ray = cell, seed, Workspace(work), device, ray
+        self.seconds: dict[str, dict[str, float]] = {}
+        unused: Any = {"config": {"name": True, "training": True, "probes": True, "arm": {"model", "frame"}}}
+        self._inputs: list[Any] = [
+            [posec.__version__, mujoco.__version__, seed, cell.arm_xml],
+            [inspect.getsource(kind) for kind in task_class(cell.robot.config).__mro__ if _is_own(kind)],
+            cell.robot.model_dump(exclude=unused, exclude_defaults=True),
+        ]
+
+    def branch(self) -> "Stages":
+        """For stages that follow those so far, but on which nothing here depends."""
+        other = copy.copy(self)
+        other._inputs, other.seconds = list(self._inputs), {}
+        return other
+
+    def stream(self, purpose: int) -> np.random.SeedSequence:
+        return np.random.SeedSequence([self.seed, purpose])
+
+    def one(self, name: str, inputs: object, total: float, job: Job) -> Arrays:
+        """Run `job` here. It advances its watch by `total` in all."""
+        return self._run(name, inputs, total, {"": job}, None)[0]
+
+    def each(self, name: str, inputs: object, total: float, jobs: dict[str, Job]) -> list[Arrays]:
+        """Run jobs that do not depend on each other, on the cluster if there is one. Each is kept under its label."""
+        return self._run(name, inputs, total, jobs, self.ray)
+
+    def _run(self, name: str, inputs: object, total: float, jobs: dict[str, Job], ray: str | None) -> list[Arrays]:
+        self._inputs.append(inputs)
+        paths = [self.workspace.path(name.split()[0], [self._inputs, label]) for label in jobs]
+        left = [(path, job) for path, job in zip(paths, jobs.values(), strict=True) if not path.exists()]
+        self._inputs.append(list(jobs))
+        with tqdm(desc=name, total=total * len(jobs), bar_format=_BAR, mininterval=1) as bar, threadpool_limits(1):
+            kept = len(jobs) - len(left)
+            bar.update(total * kept)
+            calls = [
+                partial(_timed, job, Watch()) if ray else partial(self._watched, job, path, bar, total)
+                for path, job in left
+            ]
+            for done, (index, result) in enumerate(spread(calls, ray if calls else None)):
+                save(left[index][0], result)
+                left[index][0].with_suffix(".partial").unlink(missing_ok=True)
+                bar.update(total * (kept + done + 1) - bar.n)
+        results = [restore(path) for path in paths]
+        wall, cpu = np.sum([result["seconds"] for result in results], axis=0).round(1).tolist()
+        self.seconds[name] = {"wall": wall, "cpu": cpu}
+        return results
+
+    def _watched(self, job: Job, path: Path, bar: tqdm, total: float) -> Arrays:
+        first = bar.n
+        curves: list[Writer] = []
+
+        def advance(amount: float = 1) -> None:
+            bar.update(min(amount, first + total - bar.n))
+
+        def report(steps: int, played: Played) -> None:
+            if not curves:
+                curves.append(Writer(str(path.parent / "curves" / f"{self.cell.robot.config.name}-{path.stem}")))
+            bar.set_postfix_str(f"success {played.success.mean():.0%}", refresh=False)
+            advance(max(first + steps - bar.n, 0))
+            curves[0].add_scalar("success", played.success.mean(), steps)
+            curves[0].add_scalar("shaped_return", played.returns().mean(), steps)
+            curves[0].flush()
+
+        try:
+            return _timed(job, Watch(path.with_suffix(".partial"), report, advance))
+        finally:
+            for writer in curves:
+                writer.close()
+
+
+def _is_own(kind: type) -> bool:
+    """Whether this is a user's task, whose edits no version number tells of."""
+    return issubclass(kind, Task) and not kind.__module__.startswith("posec_sim.")
+
+
+def _timed(job: Job, watch: Watch) -> Arrays:
+    began = np.array([time.monotonic(), time.process_time()])
+    return job(watch) | {"seconds": np.array([time.monotonic(), time.process_time()]) - began}
+
+
+def numbered(jobs: Sequence[Job]) -> dict[str, Job]:
+    return {str(index): job for index, job in enumerate(jobs)}
