@@ -89,7 +89,7 @@ def strictly(collector: object) -> None:
 
 
 CAR = partial(on_gym, "MountainCarContinuous-v0", 5, steps=100_000, discount=0.99, exploration=0.4)
-SWIMMER = partial(on_gym, "Swimmer-v5", 12, points=4, steps=200_000, discount=0.99)
+SWIMMER = partial(on_gym, "Swimmer-v5", 12, points=4, steps=300_000, discount=0.99)
 BOWL = partial(on_gym, Bowl, 100, points=30, learner="cem", steps=3000, population=100)
 REACH = partial(on_arms, reaching, curriculum="accuracy", steps=150_000, batch_arms=64, updates=3, width=64)
 PUSH = partial(on_arms, partial(load_cell, "pusher"), steps=2_000_000)

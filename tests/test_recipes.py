@@ -58,7 +58,7 @@ def test_a_refinement_that_is_no_gain_leaves_the_mixture(cli, tmp_path, pusher):
 
 
 def test_a_refined_policy_runs_on_its_own_arm_and_no_other(tmp_path, monkeypatch):
-    bundle, verdicts = train(variant(tmp_path), tmp_path / "old", smoke=True), iter([1, 0])
+    bundle, verdicts = train(variant(tmp_path), tmp_path / "old", smoke=True), iter(np.array([1, 0]))
     monkeypatch.setattr(refinement, "worth", lambda *_: next(verdicts))
     env = ArmEnv(task=bundle, arm_seed=7)
     refinement.refine(bundle, posec.calibrate(bundle, env, seed=0).calibration, tmp_path / "new", 3000)

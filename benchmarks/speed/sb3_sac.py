@@ -42,7 +42,7 @@ class Arms(VecEnv):
     close = set_attr = env_method = env_is_wrapped = get_attr
 
 
-def success_after(seconds: float, batch: int = 512, updates: int = 2, rate: float = 2e-3, tau: float = 0.05) -> dict:
+def success_after(seconds: float, batch: int = 256, updates: int = 4, rate: float = 1.5e-3, tau: float = 0.03) -> dict:
     """Train for `seconds` of CPU, with the rate falling as ours does, and judge the policy told the true arm."""
     torch.set_num_threads(1)
     cell, began = load_cell("pusher"), time.process_time()

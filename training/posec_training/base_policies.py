@@ -18,12 +18,12 @@ from posec_sim.evaluation import mixture_controller
 from posec_sim.world import World
 from posec_training.parent import Parent
 
-LOCALITIES = (2.0, 8.0, 32.0, 128.0)
-FAILURE_COST = 0.2  # for each step of a failed episode, since a fair return can hide a task that is never done
+LOCALITIES = (128.0, 32.0, 8.0, 2.0)
+FAILURE_COST = 0.5  # for each step of a failed episode, since a fair return can hide a task that is never done
 
 
-def worth(robot: Robot, outcome: Outcome) -> float:
-    return outcome.returns.mean() + FAILURE_COST * robot.steps(robot.config.task.duration) * outcome.success.mean()
+def worth(robot: Robot, outcome: Outcome) -> Array:
+    return outcome.returns + FAILURE_COST * robot.steps(robot.config.task.duration) * outcome.success
 
 
 def measure_importance(parent: Parent, cell: Cell, seed: np.random.SeedSequence) -> Array:
@@ -82,7 +82,10 @@ def own_policies(robot: Robot, folder: Path) -> tuple[list[PolicyFile], dict[str
 
 
 def tune_locality(bundle: Bundle, seed: np.random.SeedSequence, advance: Callable[[float], object]) -> float:
-    """How strongly the weights prefer nearby base arms: whatever gives the best return on new arms."""
+    """How strongly the weights prefer nearby base arms: most strongly, unless a wider blend is clearly worth more.
+
+    A wide blend is a little smoother and fails a little more often, which a few hundred episodes can easily miss.
+    """
     robot = bundle.robot
     arms = robot.family.draw(np.random.default_rng(seed), robot.config.training.mixture_arms, reachable=True)
     episodes = Episodes(World(Cell.of(bundle), arms, seed))
@@ -90,7 +93,9 @@ def tune_locality(bundle: Bundle, seed: np.random.SeedSequence, advance: Callabl
     scores = []
     for locality in LOCALITIES:
         episodes.world.seed(int(seed.generate_state(1)[0]))
-        outcome = episodes.run(mixture_controller(bundle.updated(locality=locality), arms))
-        scores.append(worth(robot, outcome))
+        scores.append(worth(robot, episodes.run(mixture_controller(bundle.updated(locality=locality), arms))))
         advance(1)
-    return LOCALITIES[int(np.argmax(scores))]
+    gains = np.array(scores[1:]) - scores[0]
+    # One unseen failure is allowed for, beside those that were seen.
+    doubt = np.sqrt(gains.var(1) * len(arms) + (FAILURE_COST * episodes.length) ** 2) / len(arms)
+    return LOCALITIES[int(np.argmax([0, *(gains.mean(1) - 2 * doubt)]))]

@@ -78,7 +78,9 @@ class Comparison:
 
     def __init__(self, stages: Stages, folder: Path, paper_arms: int) -> None:
         self.cell, self.seed, robot = stages.cell, stages.seed, stages.cell.robot
-        sizes = robot.config.training.paper.model_dump() | {"base_arms": paper_arms, "reward": "shaped"}
+        # TRPO pushes a solid puck better without our shaping.
+        reward = "reported" if robot.config.task.kind == "push" else "shaped"
+        sizes = robot.config.training.paper.model_dump() | {"base_arms": paper_arms, "reward": reward}
         written = self.cell.with_settings(training={"paper": sizes})
         self._paper = Stages(paper.as_written(written), self.seed, stages.workspace.folder, ray=stages.ray)
         self.parent = fast.parent_policy(stages)

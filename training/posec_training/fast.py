@@ -40,7 +40,7 @@ def make(stages: Stages, parent: Parent, own: list[PolicyFile], own_files: dict[
         costs = parameter_costs(draft.updated(locality=locality), stages.stream(4))
         return {"locality": np.array(locality), "costs": costs}
 
-    inputs = [draft.manifest.model_dump(include={"policies", "files"}), settings.mixture_arms]
+    inputs = [draft.manifest.model_dump(include={"policies", "files"}), settings.mixture_arms, LOCALITIES]
     tuned = stages.one("mixture weights", inputs, len(LOCALITIES) + 2, mixture)
     probes = learned_probes(stages, tuned["costs"])
     bundle = draft.updated(locality=float(tuned["locality"]), probes=probes.tolist())

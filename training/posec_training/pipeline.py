@@ -51,8 +51,10 @@ def train(
     cell = load_cell(task).with_settings(training=SMOKE if smoke else {}).with_settings(**sections)
     refuse_occupied(out)
     own = own_policies(cell.robot, find_config(task).parent)
+    settings = cell.robot.config.training
+    if device != "cpu" and (recipe == "paper" or settings.learner in ("trpo", "cem", "gep")):
+        raise PosecError(f"--device {device} is for the learners that have a replay buffer, such as sac")
     if recipe == "paper":
-        settings = cell.robot.config.training
         if own[0] or settings.curriculum or settings.learner not in ("sac", "trpo"):
             raise PosecError("the paper's recipe is TRPO alone: it takes no learner, curriculum or own policies")
         cell = paper.as_written(cell)

@@ -116,8 +116,7 @@ def refine(
     before, after = (
         trial.run(each, believed, count, tracker=tracked) for each in (mixture, policy.controller(believed))
     )
-    kept = worth(robot, after) > worth(robot, before) and after.stopped.sum() <= before.stopped.sum()
-    kept &= after.success.mean() >= before.success.mean() - 0.005
+    kept = worth(robot, after).mean() > worth(robot, before).mean() and after.stopped.sum() <= before.stopped.sum()
     found: dict[str, Any] = {"arm": calibration.parameters, "kept": bool(kept), "episodes": before.success.size}
     for name, outcome in {"mixture": before, "refined": after}.items():
         found[name] = {"success_rate": outcome.success.mean().item(), "mean_return": outcome.returns.mean().item()}

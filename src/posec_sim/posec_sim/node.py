@@ -24,6 +24,7 @@ _POSE_PERIOD = 0.01  # s
 _COPY_PERIOD = 1 / 30  # s
 _MOST_BEHIND = 0.05  # s
 _LISTEN_FIRST = 1.0  # s
+_ROOM = 8.0  # m: a ball that missed would otherwise slide on for ever, until its pose is taken for millimetres
 
 
 class SimNode(PosecNode):
@@ -139,6 +140,8 @@ class SimNode(PosecNode):
         self._steps += count
         n, held = len(self._names), world.qpos.copy()
         world.advance(count * self._substeps)
+        if np.abs(world.qpos[0, n : n + 2]).max(initial=0) > _ROOM:
+            world.qvel[:, n:] = 0
         if self._braked:
             world.qpos[:, :n], world.qvel[:, :n] = held[:, :n], 0
         elif (broken := world.reflex()[0]).any():

@@ -53,7 +53,8 @@ def _section(name: str, task: dict[str, Any]) -> list[str]:
     ]
     if sizes := task.get("paper_sizes"):
         parts.append(
-            f"The paper's recipe has {sizes['base_arms']} base policies of {sizes['steps']:,} steps, and our shaping. "
+            f"The paper's recipe has {sizes['base_arms']} base policies of {sizes['steps']:,} steps, on the "
+            f"{sizes['reward']} reward. "
             "TRPO from scratch is those policies, each on its own arm, and POSEC's lead is on the same arms."
         )
     rows = [
