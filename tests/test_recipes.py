@@ -80,8 +80,8 @@ def test_the_comparison_covers_every_method_and_reuses_finished_runs(tmp_path):
     assert page.count('src="data:image/png') == page.count("src=") == 4
     kept = {path: path.stat().st_mtime_ns for path in (tmp_path / "posec_work").glob("*.npz")}
     assert train(task, tmp_path / "bundle", smoke=True).id == figures["bundle"]
-    again = compare([task], tmp_path / "second", smoke=True, only=["lstm"])["tasks"]["pusher"]["methods"]
-    assert again == {name: figures["methods"][name] for name in ("posec", "oracle", "lstm")}
+    again = compare([task], tmp_path / "second", smoke=True, only=["uniform"])["tasks"]["pusher"]["methods"]
+    assert again == {name: figures["methods"][name] for name in ("posec", "oracle", "uniform")}
     assert kept == {path: path.stat().st_mtime_ns for path in (tmp_path / "posec_work").glob("*.npz")}
     marked_up = {key: value for key, value in figures.items() if key != "refinement"}
     write_report(results | {"tasks": {"<b>": marked_up}}, tmp_path / "third")

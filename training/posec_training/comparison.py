@@ -143,7 +143,7 @@ class Comparison:
     def _refinement(self) -> dict[str, list]:
         """For each start, a curve on each target arm."""
         settings, arms = self.cell.robot.config.training, self.trial.arms[self.trial.reachable][:_TARGETS]
-        steps, rows, jobs = max(settings.steps // 8, 1000), max(settings.batch_arms // 2, 2), {}
+        steps, rows, jobs = max(settings.steps // 10, 1000), max(settings.batch_arms // 2, 2), {}
         for index, arm in enumerate(arms):
             for start, weights in {"mixture": weigh(self.bundle, arm), "scratch": None}.items():
                 on_arm = self.bundle, np.tile(arm, (rows, 1)), weights, steps, self.seed + index

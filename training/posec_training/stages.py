@@ -74,7 +74,7 @@ class Stages:
                 left[index][0].with_suffix(".partial").unlink(missing_ok=True)
                 bar.update(total * (kept + done + 1) - bar.n)
         results = [restore(path) for path in paths]
-        wall, cpu = np.sum([result["seconds"] for result in results], axis=0).round(1).tolist()
+        wall, cpu = sum((result["seconds"] for result in results), np.zeros(2)).round(1).tolist()
         self.seconds[name] = {"wall": wall, "cpu": cpu}
         return results
 

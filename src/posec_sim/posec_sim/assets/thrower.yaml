@@ -24,7 +24,7 @@ task:
     radius: 0.03
     height: 0.06
     mass: [0.002827, 0.002827]
-    # Where the ball rests in the cup.
+    # Where the ball settles in the cup.
     held: [-0.0370, -0.0070, 0.1032]
 probes: {count: 5, duration: 0.2, amplitude: 0.7, clearance: 0.25}
-training: {steps: 3000000, duration: 1.75, discount: 0.96}
+training: {steps: 3000000, duration: 1.8, discount: 0.96}

@@ -41,8 +41,9 @@ class Throw(Push):
     def shaped_reward(self, state: State) -> Array:
         """Pays at once for where the ball is bound."""
         miss, radius = self._foreseen(state), self.config.radius
-        hit = state.landed * (miss < radius)
-        return nearness(miss, radius) + hit / 2 - 1.5 * miss - self.shaped_effort_cost * state.effort
+        # Once the ball is down, nothing else would keep the arm from flailing.
+        after = state.landed * ((miss < radius) / 2 - self.effort_cost / 2 * state.effort)
+        return nearness(miss, radius) + after - 1.5 * miss - self.shaped_effort_cost * state.effort
 
     def _foreseen(self, state: State) -> Array:
         """The miss that the episode would end with, if the ball flew freely from now on."""
