@@ -47,26 +47,28 @@ def test_the_papers_bundle_takes_its_weights_from_the_wrists_positions(tmp_path)
         train("pusher", tmp_path / "other", recipe="paper", training={"learner": "cem"})
 
 
-def test_a_refinement_that_is_no_gain_leaves_the_mixture(cli, tmp_path, pusher):
+def test_refinement_starts_as_good_as_the_mixture(cli, tmp_path, pusher):
     assert "either --calibration or --arm-seed" in cli("refine", "pusher", "--out", "new").stderr
     quick = pusher.robot.model_dump()
     quick["config"]["training"]["evaluation_episodes"] = 1
-    (bundle := pusher.updated(robot=pusher.robot.parse(quick, ""))).save(tmp_path / "old")
+    pusher.updated(robot=pusher.robot.parse(quick, "")).save(tmp_path / "old")
     run = cli("refine", "old", "--arm-seed", 7, "--steps", 1000, "--out", "new")
-    assert "the mixture stays" in run.stdout, run.stderr
-    assert posec.load(tmp_path / "new").id == bundle.id
+    assert "Wrote new" in run.stdout, run.stderr
+    assert posec.load(tmp_path / "new").manifest.results["refinement"]["refined"]["success_rate"] > 0.85
 
 
-def test_a_refined_policy_runs_on_its_own_arm_and_no_other(tmp_path, monkeypatch):
-    bundle, verdicts = train(variant(tmp_path), tmp_path / "old", smoke=True), iter(np.array([1, 0]))
-    monkeypatch.setattr(refinement, "worth", lambda *_: next(verdicts))
+def test_a_refined_policy_runs_only_on_its_own_arm_and_only_if_it_is_better(tmp_path, monkeypatch):
+    bundle, worths = train(variant(tmp_path), tmp_path / "old", smoke=True), iter(np.array([1, 0, 0, 1]))
+    monkeypatch.setattr(refinement, "worth", lambda *_: next(worths))
     env = ArmEnv(task=bundle, arm_seed=7)
-    refinement.refine(bundle, posec.calibrate(bundle, env, seed=0).calibration, tmp_path / "new", 3000)
+    calibration = posec.calibrate(bundle, env, seed=0).calibration
+    refinement.refine(bundle, calibration, tmp_path / "new", 3000)
     refined, other = posec.load(tmp_path / "new"), np.array([0.25, 0.45])
     weights = posec.calibrate(refined, env, seed=1).calibration.weights
     assert weights.tolist() == [0] * 100 + [1]
     assert np.isfinite(Mixture(refined, weights)(np.zeros(35, "f"))).all()
     np.testing.assert_array_equal(weigh(refined, other), [*weigh(bundle, other), 0])
+    assert refinement.refine(bundle, calibration, tmp_path / "no_gain", 3000).id == bundle.id
 
 
 def test_the_comparison_covers_every_method_and_reuses_finished_runs(tmp_path):
