@@ -16,7 +16,7 @@ demo: setup
 # Two jobs, so that the extras install while the workspace builds.
 test:
 	@$(MAKE) --no-print-directory --jobs 2 lint
-	$(WORKSPACE) && pytest --numprocesses 2 -rR $(ARGS)
+	$(WORKSPACE) && pytest --numprocesses 2 --dist worksteal -rR $(ARGS)
 
 lint: setup .venv/.extras
 	$(WORKSPACE) && ruff check . && ruff format --check . && mypy && lint-imports

@@ -12,7 +12,7 @@ from posec_training import paper
 from posec_training.pipeline import train
 from posec_training.stages import Stages
 
-STEPS = 2_200_000  # enough for 95%. The shipped task trains for longer, to pass 98%
+STEPS = 2_200_000  # about what 95% takes. The shipped task trains for longer, to pass 98%
 _SAMPLE = 200_000
 
 

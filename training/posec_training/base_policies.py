@@ -19,6 +19,7 @@ from posec_sim.world import World
 from posec_training.parent import Parent
 
 LOCALITIES = (128.0, 32.0, 8.0, 2.0)
+_MOST_SPREAD = 1000
 FAILURE_COST = 0.5  # for each step of a failed episode, since a fair return can hide a task that is never done
 
 
@@ -50,7 +51,10 @@ def measure_importance(parent: Parent, cell: Cell, seed: np.random.SeedSequence)
 
 def spread_arms(family: Family, importance: Array, count: int, rng: np.random.Generator) -> Array:
     """Arms that are each as far as can be from those before, starting with the corners where those are few."""
-    pool = rng.uniform(-1, 1, (max(4000, 4 * count), len(family))) * family.physical
+    if count > _MOST_SPREAD:
+        # Spreading takes quadratic time, and this many arms are close together anyway.
+        return np.vstack([spread_arms(family, importance, _MOST_SPREAD, rng), family.draw(rng, count - _MOST_SPREAD)])
+    pool = rng.uniform(-1, 1, (4 * _MOST_SPREAD, len(family))) * family.physical
     # With many dimensions that matter, corners would take every place, and the parent has never been near most.
     if 2 ** np.count_nonzero(importance > 0.3) <= count / 4:
         pool[:200] = np.where(importance > 0.3, np.sign(pool[:200]), pool[:200])

@@ -67,7 +67,9 @@ def refinement(tasks: Tasks) -> Figure | None:
         panels[1].set_xlabel("Thousand steps on the arm")
     grid[0, 0].set_ylabel("Success, %")
     grid[1, 0].set_ylabel("Return")
-    grid[1, 0].legend(title="Mean and range of the arms")
+    figure.legend(
+        *grid[0, 0].get_legend_handles_labels(), title="Mean and range of the arms", loc="outside lower center", ncols=2
+    )
     return figure
 
 
@@ -86,7 +88,7 @@ def plane(tasks: Tasks) -> Figure | None:
                 continue
             rates = 100 * np.array(task["methods"][key]["by_arm"])
             dots = axes.scatter(*np.transpose(task["arms"]), c=rates, s=16, vmin=0, vmax=100)
-            axes.set_title(f"{name}: {LABELS[key]}", fontsize=9)
+            axes.set_title(f"{name}\n{LABELS[key]}", fontsize=9)
             axes.set_xlabel(across)
         panels[0].set_ylabel(up)
     figure.colorbar(dots, ax=grid, label="Success, %", aspect=15 * len(tasks))
