@@ -4,6 +4,7 @@ from collections import deque
 
 import numpy as np
 
+from posec.kinematics import length
 from posec.manifest import Trust
 from posec.robot import Robot
 from posec.safety import SafetyFilter
@@ -39,8 +40,10 @@ class Monitor:
         angles, velocities = observation[..., layout.angles], observation[..., layout.velocities]
         then = angles - velocities * (self._latency + pose_age)
         predicted, later = kinematics.to_tracker(kinematics.hand(np.stack([then, then + velocities * _TIMING])))
-        gap = np.linalg.norm(observation[..., layout.hand] - predicted, axis=-1)
-        self._gaps.append(np.nan_to_num(gap - np.linalg.norm(later - predicted, axis=-1)))
+        # Timing can only excuse a gap along the hand's path.
+        gap, path = observation[..., layout.hand] - predicted, later - predicted
+        excused = np.clip((gap * path).sum(-1) / ((path**2).sum(-1) + 1e-12), -1, 1)
+        self._gaps.append(np.nan_to_num(length(gap - excused[..., None] * path)))
         self.hand_gap = _middle(self._gaps)
         if any(robot.gravity):
             if self._last is not None:
