@@ -20,11 +20,13 @@ from posec_sim.cell import Cell, load_cell
 from posec_sim.evaluation import Trial
 from posec_sim.init_config import init_config
 from posec_sim.intervals import mean_over_arms
+from posec_training import fast
 from posec_training.curricula import make_collector
 from posec_training.gym_problem import GymPolicy, GymProblem
 from posec_training.learners import make_learner
 from posec_training.learners.learner import Learner, Watch, run
 from posec_training.parent import Parent
+from posec_training.stages import Stages
 
 KEPT, PICTURE = Path("runs/learners"), Path(__file__).parents[1] / "docs" / "learners.png"
 Curve = list[tuple[int, float]]
@@ -48,7 +50,10 @@ def on_gym(env: object, envs: int, seed: int, points: int = 5, **settings: objec
     return curve(learner, seed, lambda last: GymPolicy(judges[last], learner.policy()).score(10**6), points)
 
 
-def on_arms(make: Callable[[], Cell], seed: int, adjust: Callable = lambda _: None, **settings: object) -> Curve:
+def on_arms(
+    make: Callable[[], Cell], seed: int, adjust: Callable = lambda _: None, bundled: bool = False, **settings: object
+) -> Curve:
+    """Scores are the parent's, on unseen arms. With `bundled`, the last is that of the calibrated bundle made of it."""
     cell = make().with_settings(training={"reward": "success", "polish": 0} | settings)
     adjust(collector := make_collector(cell, seed))
     learner, trial = make_learner(collector, collector.settings, seed), Trial.draw(cell, 200, seed, True)
@@ -56,6 +61,10 @@ def on_arms(make: Callable[[], Cell], seed: int, adjust: Callable = lambda _: No
     def score(last: bool) -> float:
         actor = learner.policy().given(collector.posed)
         parent = Parent(cell.robot, actor.arrays() | {"mean": collector.mean, "deviation": collector.deviation})
+        if last and bundled:
+            with tempfile.TemporaryDirectory() as work:
+                bundle = fast.make(Stages(cell, seed, Path(work)), parent, [], {})
+            return 100 * trial.run_bundle(bundle, 10)[1]["success_rate"]
         return 100 * trial.mean(trial.run(parent.controller(trial.arms), trial.arms, 10 if last else 1).success)[0]
 
     return curve(learner, seed, score)
@@ -92,7 +101,7 @@ CAR = partial(on_gym, "MountainCarContinuous-v0", 5, steps=100_000, discount=0.9
 SWIMMER = partial(on_gym, "Swimmer-v5", 12, points=4, steps=300_000, discount=0.99)
 BOWL = partial(on_gym, Bowl, 100, points=30, learner="cem", steps=3000, population=100)
 REACH = partial(on_arms, reaching, curriculum="accuracy", steps=150_000, batch_arms=64, updates=3, width=64)
-PUSH = partial(on_arms, partial(load_cell, "pusher"), steps=2_000_000)
+PUSH = partial(on_arms, partial(load_cell, "pusher"), bundled=True, steps=2_200_000, updates=12, lookahead=4, retries=0)
 EXPERIMENTS = {
     "mountain_car": ("Return", {name: partial(CAR, learner=name) for name in ("gep-pg", "ddpg")}),
     "swimmer": ("Return", {name: partial(SWIMMER, learner=name) for name in ("cem", "cem-rl", "td3", "erl")}),

@@ -14,7 +14,7 @@ from posec_sim.evaluation import Trial, mixture_controller
 
 def alarm_steps(bundle: posec.Bundle, trial: Trial, change: Array, at: int) -> Array:
     """The step of each arm's first alarm, or infinity, if its parameters move by `change` at step `at`."""
-    found, _ = trial.calibrate(bundle)
+    found = trial.calibrate(bundle).found
     believed, episodes = bundle.robot.family.from_unit(found.unit), trial.episodes
     policy, monitor = (
         mixture_controller(bundle, believed),
@@ -34,7 +34,7 @@ def alarm_steps(bundle: posec.Bundle, trial: Trial, change: Array, at: int) -> A
 
 def weighed(bundle: posec.Bundle, trial: Trial, change: Array) -> float:
     """The share of arms on which `change` is noticed at the start pose, before an episode."""
-    found, _ = trial.calibrate(bundle)
+    found = trial.calibrate(bundle).found
     robot, episodes = bundle.robot, trial.episodes
     episodes.world.set_arms(trial.arms + change)
     episodes.reset(near_start(robot, episodes.world.rng, len(trial.arms)))
@@ -51,7 +51,7 @@ def main(bundle: str, arms: int = 500, seed: int = 2) -> None:
     opened, rng = posec.load(bundle), np.random.default_rng(seed)
     cell, robot, family = Cell.of(opened), opened.robot, opened.robot.family
     good = Trial.draw(cell, arms, seed)
-    found, refused = good.calibrate(opened)
+    found, refused, _ = good.calibrate(opened)
     held = (np.abs(found.unit - family.to_unit(good.arms)) <= 1.96 * found.deviation).mean(0)
     figures = {
         "bundle": opened.id,
@@ -65,7 +65,7 @@ def main(bundle: str, arms: int = 500, seed: int = 2) -> None:
     unit, which = family.to_unit(good.arms), np.arange(arms) % len(family)
     upward = np.array([p.kind in ("payload", "delay") for p in family.parameters])[which] | (rng.random(arms) < 0.5)
     unit[np.arange(arms), which] = np.where(upward, 1.4, -1.4)
-    refused = Trial(cell, family.from_unit(unit), seed).calibrate(opened)[1]
+    refused = Trial(cell, family.from_unit(unit), seed).calibrate(opened).refused
     kinds = np.array([p.kind for p in family.parameters])[which]
     figures["outside arms refused"] = {"all": refused.mean()} | {
         kind: refused[kinds == kind].mean() for kind in sorted({*kinds})

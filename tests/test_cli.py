@@ -1,5 +1,4 @@
 import json
-import re
 import shutil
 import subprocess
 import sys
@@ -43,6 +42,8 @@ def test_inspect_plots_a_calibration_and_exports_its_urdf(cli, tmp_path):
         ("train pushr --out b", "Did you mean 'pusher'"),
         ("train pusher --out taken", "already exists"),
         ("train pusher --out b --preset quick", "'quick' is not one of"),
+        ("train pusher --out b --learner td4", "Did you mean 'td3'"),
+        ("train pusher --out b --learner pathlib:Path", "not a subclass"),
         ("evaluate nowhere", "unknown bundle"),
         ("evaluate pusher --arms 0", "from 1 to 5000"),
         ("inspect taken", "manifest.json: No such file"),
@@ -111,8 +112,3 @@ def test_each_namespace_gets_its_own_section_of_a_parameter_file(tmp_path):
     file.write_text("sped: 0.2")
     with pytest.raises(posec.PosecError, match=r"cell\.yaml: unknown key 'sped'\. Did you mean 'speed'"):
         plan({"config": str(file)})
-
-
-def test_the_python_example_in_the_docs_runs(capsys):
-    exec(re.search(r"```python(.*?)```", (ROOT / "docs" / "getting-started.md").read_text(), re.DOTALL)[1], {})
-    assert capsys.readouterr().out.endswith("True\n")

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 import posec
+from posec.mixture import Mixture, weigh
 from posec_sim.cell import load_cell
+from posec_sim.tasks import State
 from posec_training.curricula import make_collector
 from posec_training.curricula.curious import FAR, MOVE, REACH
 from posec_training.curricula.progress import Progress
@@ -12,6 +14,10 @@ from posec_training.learners.problem import play
 def collector(curriculum, task="pusher"):
     cell = load_cell(task).with_settings(training={"curriculum": curriculum, "batch_arms": 36, "duration": 1})
     return make_collector(cell, 0)
+
+
+def tasks_of(problem, played):
+    return played.seen[0, :, problem.inputs - 3 : problem.inputs].argmax(-1)
 
 
 def test_options_are_drawn_by_their_absolute_progress():
@@ -45,13 +51,32 @@ def test_arms_come_from_the_region_that_improves():
 def test_hindsight_rewards_what_was_reached_and_nothing_that_is_impossible():
     problem, rng = collector("curious"), np.random.default_rng(0)
     played = play(problem, lambda inputs: np.full((len(inputs), 7), -0.5), rng)
-    original, *copies = problem.hindsight(played, rng)
+    # The arm swung away from the puck, so only reaching has anything to learn.
+    original, reached = problem.hindsight(played, rng)
     assert original is played
-    assert len(copies) == 4
-    for each in copies:
-        tasks, used = each.seen[0, :, problem.inputs - 3 : problem.inputs].argmax(-1), each.live.any(0)
-        assert (each.returns()[used] > 0).all()
-        assert used[tasks == REACH].any()
-        assert not used[(tasks == FAR) | (tasks == MOVE)].any()
-    with pytest.raises(posec.PosecError, match="object must end at the goal"):
-        collector("curious", "thrower")
+    assert not played.returns()[tasks_of(problem, played) == FAR].any()
+    assert set(tasks_of(problem, reached)) == {REACH}
+    assert len(reached.success) == pytest.approx(4 * 36 / 3, abs=1)
+    assert 0.3 < (reached.returns() > 0).mean() < 1
+
+
+@pytest.mark.parametrize("task", ["pusher", "striker", "thrower"])
+def test_a_copy_that_keeps_its_goal_is_the_episode_itself(task):
+    bundle, rng = posec.load(task), np.random.default_rng(0)
+    problem = make_collector(load_cell(task).with_settings(training={"curriculum": "curious", "batch_arms": 24}), 0)
+    problem.progress.shares = lambda: np.eye(3)[MOVE]
+    mixture, size = Mixture(bundle, weigh(bundle, problem.episodes.world.arms)), len(problem.mean)
+    played = play(
+        problem, lambda inputs: mixture((inputs[:, :size] * problem.deviation + problem.mean).astype("f")), rng
+    )
+    states = State(*map(np.array, zip(*problem._states, strict=True)))
+    copy = problem._relabelled(played, states, np.arange(24), MOVE, states.goal[0].copy())
+    assert played.success.mean() > 0.5
+    np.testing.assert_array_equal(copy.rewards, played.rewards)
+    np.testing.assert_allclose(copy.seen, played.seen, atol=1e-5)
+    assert set(tasks_of(problem, problem.hindsight(played, rng)[1])) == {MOVE}
+
+
+def test_curious_needs_an_object(effort_bundle):
+    with pytest.raises(posec.PosecError, match="needs a task with an object"):
+        collector("curious", effort_bundle.parent / "arm.yaml")

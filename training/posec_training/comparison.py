@@ -1,7 +1,7 @@
 """`posec compare`: POSEC and its rivals on the same arms and episodes, as figures that JSON can hold."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args
@@ -12,7 +12,7 @@ from posec.bundle import Bundle, refuse_occupied
 from posec.choices import Part
 from posec.errors import PosecError, unknown
 from posec.mixture import weigh
-from posec.schema import Array, write_new
+from posec.schema import Array, rounded, write_new
 from posec_sim.cell import Cell, find_config, load_cell
 from posec_sim.evaluation import Trial
 from posec_sim.intervals import mean_over_arms, success_rate
@@ -67,7 +67,7 @@ def compare(
         figures[comparison.bundle.name] = comparison.run(only or set(PARTS) - set(SUITE.get(task, ())))
     for bundle in bundles:
         bundle.save(out / "bundles" / bundle.name)
-    results = json.loads(json.dumps({"seed": seed, "smoke": smoke, "tasks": figures}), parse_float=_rounded)
+    results = rounded({"seed": seed, "smoke": smoke, "tasks": figures})
     write_new(out / "comparison.json", json.dumps(results).encode() + b"\n")
     write_report(results, out)
     return results
@@ -119,7 +119,7 @@ class Comparison:
                 if (name if tracked else "untracked") in parts:
                     jobs[name + suffix] = partial(getattr(rivals, name), cell, self.seed, self.parent.arrays)
         inputs = [settings.evaluation_arms, settings.evaluation_episodes]
-        return dict(zip(jobs, self._after_parent.each("rivals", inputs, settings.steps, jobs), strict=True))  # type: ignore[arg-type]
+        return dict(zip(jobs, self._after_parent.each("rivals", inputs, settings.steps, jobs), strict=True))
 
     def _paper_rows(self) -> dict[str, Any]:
         """Each of its base policies is also TRPO from scratch, on the arm that it was trained for."""
@@ -151,9 +151,8 @@ class Comparison:
         curves = [found["curve"].tolist() for found in self._each("refinement", [], jobs, steps)]
         return {"mixture": curves[::2], "scratch": curves[1::2]}
 
-    def _each(self, name: str, inputs: object, jobs: dict[str, Any], total: float = 1) -> list[Arrays]:
-        work: dict[str, Job] = jobs
-        return self._after_bundle.branch().each(name, inputs, total, work)
+    def _each(self, name: str, inputs: object, jobs: Mapping[str, Job], total: float = 1) -> list[Arrays]:
+        return self._after_bundle.branch().each(name, inputs, total, jobs)
 
     def _row(self, found: Arrays, cost: float) -> dict[str, Any]:
         kept = self.trial.reachable
@@ -182,7 +181,3 @@ def _probe_poses(bundle: Bundle) -> dict[str, Any]:
     points = np.stack(robot.chain.of(robot.family.center).frames(angles), axis=1)[..., :3, 3]
     poses = points[:: robot.steps(robot.config.probes.duration)]
     return {"values": probes.tolist(), "joints": robot.joints, "poses": poses.tolist(), "path": points[:, -1].tolist()}
-
-
-def _rounded(text: str) -> float:
-    return float(f"{float(text):.4g}")

@@ -10,10 +10,11 @@ from posec_training.base_policies import LOCALITIES, measure_importance, spread_
 from posec_training.curricula import make_collector
 from posec_training.estimator_fit import fit_network
 from posec_training.export import draft_bundle, export_base_policies
+from posec_training.learners import learner_class
 from posec_training.learners.learner import Watch
 from posec_training.parent import Parent, train_parent
 from posec_training.probe_search import ProbeScore, parameter_costs, search_probes
-from posec_training.stages import Stages
+from posec_training.stages import Stages, own_source
 from posec_training.workspace import Arrays
 
 PARENT_SETTINGS = {*Learning.model_fields, "batch_arms", "duration", "reward", "retries", "curriculum"}
@@ -26,6 +27,7 @@ def parent_policy(stages: Stages) -> Parent:
         return train_parent(make_collector(cell, stages.seed), stages.seed, watch, stages.device)
 
     inputs = [settings.model_dump(include=PARENT_SETTINGS, exclude_defaults=True), stages.device.name]
+    inputs += own_source(learner_class(settings.learner))
     return Parent(cell.robot, stages.one("parent policy", inputs, settings.steps, job))
 
 

@@ -74,12 +74,8 @@ class MixtureReturn:
 
     def __init__(self, bundle: Bundle, arms: Array, weights: Array, seed: np.random.SeedSequence) -> None:
         self._made_of = bundle, arms, weights, seed
-        self.bundle, self.robot, self._weights, self._seed = (
-            bundle,
-            bundle.robot,
-            weights,
-            int(seed.generate_state(1)[0]),
-        )
+        self.bundle, self.robot, self._weights = bundle, bundle.robot, weights
+        self._seed = int(seed.generate_state(1)[0])
         cell, count = Cell.of(bundle), self.robot.config.training.paper.probe_arms
         further = self.robot.family.draw(np.random.default_rng(seed), count, reachable=True)
         self._known, self._further = (Episodes(World(cell, each, self._seed)) for each in (arms, further))

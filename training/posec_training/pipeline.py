@@ -16,8 +16,10 @@ from posec_sim.evaluation import Trial
 from posec_training import fast, paper
 from posec_training.base_policies import own_policies
 from posec_training.estimator_fit import fit_trust
+from posec_training.learners import learner_class
 from posec_training.learners.device import CPU, Torch
 from posec_training.learners.learner import Watch
+from posec_training.learners.off_policy import OffPolicy
 from posec_training.parent import Parent
 from posec_training.stages import Stages
 from posec_training.workspace import Arrays
@@ -52,11 +54,11 @@ def train(
     refuse_occupied(out)
     own = own_policies(cell.robot, find_config(task).parent)
     settings = cell.robot.config.training
-    if device != "cpu" and (recipe == "paper" or settings.learner in ("trpo", "cem", "gep")):
+    if not issubclass(learner_class(settings.learner), OffPolicy) and device != "cpu":
         raise PosecError(f"--device {device} is for the learners that have a replay buffer, such as sac")
     if recipe == "paper":
-        if own[0] or settings.curriculum or settings.learner not in ("sac", "trpo"):
-            raise PosecError("the paper's recipe is TRPO alone: it takes no learner, curriculum or own policies")
+        if own[0] or settings.curriculum or settings.learner not in ("sac", "trpo") or device != "cpu":
+            raise PosecError("the paper's recipe is TRPO alone: it takes no learner, curriculum, own policies or GPU")
         cell = paper.as_written(cell)
     stages = Stages(cell, seed, work or out.parent / "posec_work", CPU if device == "cpu" else Torch(device), ray)
     if recipe == "paper":
@@ -84,8 +86,7 @@ def measure(stages: Stages, bundle: Bundle, parent: Parent | None = None) -> tup
         watch.advance(1)
         arrays = {"trust": np.array(trust.model_dump_json()), "success": ours.success, "returns": ours.returns}
         if parent:
-            tracked = stages.cell.robot.config.sensors.track_hand
-            oracle = trial.run(parent.controller(trial.arms), trial.arms, settings.evaluation_episodes, tracker=tracked)
+            oracle = trial.run(parent.controller(trial.arms), trial.arms, settings.evaluation_episodes)
             gap, interval = trial.mean(oracle.success.astype(float) - ours.success)
             results["oracle"] = trial.summary(oracle) | {"lead": gap, "lead_interval": interval}
             arrays |= {"oracle_success": oracle.success, "oracle_returns": oracle.returns}

@@ -82,7 +82,7 @@ def train_on_arm(
     trial = Trial(cell, arms, seed)
 
     def mark(done: int, policy: Callable[[Array], Array]) -> None:
-        outcome = trial.run(policy, arms, 1, tracker=cell.robot.config.sensors.track_hand)
+        outcome = trial.run(policy, arms, 1)
         points.append([done, outcome.success.mean(), outcome.returns.mean()])
 
     def report(done: int, played: Played) -> None:
@@ -112,23 +112,21 @@ def refine(
 
     trial, believed = Trial(Cell.of(bundle), arms, seed), np.broadcast_to(arm, arms.shape)
     mixture = mixture_controller(bundle, believed, np.tile(calibration.weights, (_ROWS, 1)))
-    count, tracked = robot.config.training.evaluation_episodes, robot.config.sensors.track_hand
-    before, after = (
-        trial.run(each, believed, count, tracker=tracked) for each in (mixture, policy.controller(believed))
-    )
+    count = robot.config.training.evaluation_episodes
+    before, after = (trial.run(each, believed, count) for each in (mixture, policy.controller(believed)))
     kept = worth(robot, after).mean() > worth(robot, before).mean() and after.stopped.sum() <= before.stopped.sum()
     found: dict[str, Any] = {"arm": calibration.parameters, "kept": bool(kept), "episodes": before.success.size}
     for name, outcome in {"mixture": before, "refined": after}.items():
         found[name] = {"success_rate": outcome.success.mean().item(), "mean_return": outcome.returns.mean().item()}
     manifest, files = bundle.manifest, dict(bundle.files)
-    changes = {
+    changes: dict[str, Any] = {
         "results": manifest.results | {"refinement": found},
         "provenance": manifest.provenance | {"refined_from": bundle.id},
     }
     if kept:
         name, within = f"refined_{len(manifest.policies)}.onnx", np.where(family.physical, 5 * deviation + _NEAR, 10)
         files[name] = export_base_policies(policy, arm[None], rng)
-        changes["policies"] = [*manifest.policies, PolicyFile(file=name, arms=[arm.tolist()], within=within.tolist())]  # type: ignore[assignment]
+        changes["policies"] = [*manifest.policies, PolicyFile(file=name, arms=[arm.tolist()], within=within.tolist())]
     refined = Bundle.seal(manifest.model_copy(update=changes), files)
     refined.save(out)
     return refined

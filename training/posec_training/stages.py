@@ -3,7 +3,7 @@
 import copy
 import inspect
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ import posec
 from posec_sim.cell import Cell
 from posec_sim.tasks import Task, task_class
 from posec_training.learners.device import CPU, Device
-from posec_training.learners.learner import Watch
+from posec_training.learners.learner import Learner, Watch
 from posec_training.learners.problem import Played
 from posec_training.spread import spread
 from posec_training.workspace import Arrays, Workspace, restore, save
@@ -36,7 +36,7 @@ class Stages:
         unused: Any = {"config": {"name": True, "training": True, "probes": True, "arm": {"model", "frame"}}}
         self._inputs: list[Any] = [
             [posec.__version__, mujoco.__version__, seed, cell.arm_xml],
-            [inspect.getsource(kind) for kind in task_class(cell.robot.config).__mro__ if _is_own(kind)],
+            own_source(task_class(cell.robot.config)),
             cell.robot.model_dump(exclude=unused, exclude_defaults=True),
         ]
 
@@ -53,14 +53,15 @@ class Stages:
         """Run `job` here. It advances its watch by `total` in all."""
         return self._run(name, inputs, total, {"": job}, None)[0]
 
-    def each(self, name: str, inputs: object, total: float, jobs: dict[str, Job]) -> list[Arrays]:
+    def each(self, name: str, inputs: object, total: float, jobs: Mapping[str, Job]) -> list[Arrays]:
         """Run jobs that do not depend on each other, on the cluster if there is one. Each is kept under its label."""
         return self._run(name, inputs, total, jobs, self.ray)
 
-    def _run(self, name: str, inputs: object, total: float, jobs: dict[str, Job], ray: str | None) -> list[Arrays]:
+    def _run(self, name: str, inputs: object, total: float, jobs: Mapping[str, Job], ray: str | None) -> list[Arrays]:
         self._inputs.append(inputs)
         paths = [self.workspace.path(name.split()[0], [self._inputs, label]) for label in jobs]
         left = [(path, job) for path, job in zip(paths, jobs.values(), strict=True) if not path.exists()]
+        # A job is kept whichever others ran beside it, but later stages depend on them all.
         self._inputs.append(list(jobs))
         with tqdm(desc=name, total=total * len(jobs), bar_format=_BAR, mininterval=1) as bar, threadpool_limits(1):
             kept = len(jobs) - len(left)
@@ -101,9 +102,10 @@ class Stages:
                 writer.close()
 
 
-def _is_own(kind: type) -> bool:
-    """Whether this is a user's task, whose edits no version number tells of."""
-    return issubclass(kind, Task) and not kind.__module__.startswith("posec_sim.")
+def own_source(kind: type) -> list[str]:
+    """The source of a user's own task or learner, whose edits no version number tells of."""
+    own = [each for each in kind.__mro__ if not each.__module__.startswith(("posec_sim.", "posec_training."))]
+    return [inspect.getsource(each) for each in own if issubclass(each, Task | Learner)]
 
 
 def _timed(job: Job, watch: Watch) -> Arrays:

@@ -22,6 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 _BUNDLE = "A shipped bundle's name, or a bundle's folder."
+_LEARNERS = f"{', '.join(get_args(Learner))}, or module:Class for your own."
 _WORKSPACE = (
     "the nodes need the colcon workspace. In a checkout, run `make setup`, "
     "then `source .venv/bin/activate && source install/setup.bash`"
@@ -102,7 +103,7 @@ def train(
     out: BundleOut,
     recipe: Annotated[Literal["fast", "paper"], Option(help="The paper's takes hours. Try it with --ray.")] = "fast",
     preset: Preset = "full",
-    learner: Annotated[Learner | None, Option(help="[default: the task's, which is sac unless it says]")] = None,
+    learner: Annotated[str | None, Option(metavar="NAME", help=f"{_LEARNERS} [default: the task's, or sac]")] = None,
     curriculum: Annotated[Curriculum | None, Option(help="Practise what is improving most.")] = None,
     probes: Annotated[int | None, Option(min=1, max=50, help="How many. [default: the task's]")] = None,
     random_probes: Annotated[bool, Option("--random-probes", help="Take safe random ones, as a control.")] = False,

@@ -2,7 +2,7 @@
 
 import math
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -167,10 +167,16 @@ class Probes(Record):
     random: bool = False
 
 
+def _learner_name(name: str) -> str:
+    if name not in get_args(Learner) and ":" not in name:
+        raise ValueError(f"{unknown('learner', name, get_args(Learner))}, or module:Class")
+    return name
+
+
 class Learning(Record):
     """What a learner is told, on arms or on any Gymnasium environment."""
 
-    learner: Learner = "sac"
+    learner: Annotated[str, AfterValidator(_learner_name)] = "sac"
     steps: Annotated[int, Field(ge=1000)] = 3_000_000
     updates: Annotated[int, Field(ge=1, le=256)] = 8
     width: Annotated[int, Field(ge=8, le=1024)] = 128

@@ -118,10 +118,7 @@ class Kinematics:
         """The last of `frames`' positions. Carrying one point to the base is several times quicker on a batch."""
         chain, turned = self.chain, angles - self.encoder_offsets
         lead, q = turned.shape[:-1], np.ascontiguousarray(turned.reshape(-1, chain.joints).T)
-        shifts = self._shifts
-        if lead != self.origins.shape[:-3]:
-            shifts = np.broadcast_to(self.origins[..., :3, 3], (*lead, chain.joints + 1, 3))
-            shifts = shifts.reshape(-1, chain.joints + 1, 3).transpose(1, 2, 0)
+        shifts = self._own_shifts if lead == self.origins.shape[:-3] else self._shifts(lead)
         point, sine, versine = shifts[-1], np.sin(q), 1 - np.cos(q)
         for joint in reversed(range(chain.joints)):
             fixed, first, second = (chain.turns[joint] @ point).reshape(3, 3, -1)
@@ -130,9 +127,9 @@ class Kinematics:
                 point += chain.first[joint, :3, 3:] * q[joint]
         return point.T.reshape(*lead, 3)
 
-    @cached_property
-    def _shifts(self) -> Array:
-        return self.origins[..., :3, 3].reshape(-1, self.chain.joints + 1, 3).transpose(1, 2, 0).copy()
+    def held(self, angles: Array, point: Vector) -> Array:
+        """Where a point of the hand's frame is."""
+        return self.frames(angles)[-1][..., :3, :] @ [*point, 1]
 
     def jacobian(self, frames: list[Array]) -> Array:
         """The hand's linear and angular velocity for each joint's unit speed, (..., 6, n)."""
@@ -157,6 +154,15 @@ class Kinematics:
 
     def from_tracker(self, points: Array) -> Array:
         return rotate(self.tracker_rotation.swapaxes(-1, -2), points - self.tracker_offset)
+
+    @cached_property
+    def _own_shifts(self) -> Array:
+        return self._shifts(self.origins.shape[:-3]).copy()
+
+    def _shifts(self, lead: tuple[int, ...]) -> Array:
+        """The links' offsets (n + 1, 3, rows), for leading dimensions `lead`."""
+        size = self.chain.joints + 1
+        return np.broadcast_to(self.origins[..., :3, 3], (*lead, size, 3)).reshape(-1, size, 3).transpose(1, 2, 0)
 
     def _axes(self, frames: list[Array]) -> tuple[Array, Array, Array]:
         links = np.concatenate(frames[:-1], axis=-2).reshape(*frames[0].shape[:-2], -1, 4, 4)

@@ -56,8 +56,8 @@ def weigh(bundle: Bundle, arms: Array, samples: Samples | None = None) -> Array:
     shared = np.array([within is None for within in refined])
     weights = np.zeros((*arms.shape[:-1], len(base)))
     if manifest.regression is None:
-        points = (each.clip(-1, 1) * manifest.importance for each in (base[shared], unit))
-        weights[..., shared] = blend(next(points), next(points), manifest.locality)
+        base_points, points = (each.clip(-1, 1) * manifest.importance for each in (base[shared], unit))
+        weights[..., shared] = blend(base_points, points, manifest.locality)
     elif samples is None:
         raise PosecError(f"{bundle.name} finds its weights from what the probes measure, not from parameters")
     else:

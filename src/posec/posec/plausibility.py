@@ -43,7 +43,7 @@ def check_task(robot: Robot, observation: Array, kinematics: Kinematics) -> None
         plane = boxes["goal"][:2] + task.object.offset
         boxes["object"] = np.vstack([np.transpose([task.object.place] * 2) if task.object.place else plane, level])
         if task.object.held:
-            cup = kinematics.frames(observation[layout.angles])[-1][:3] @ [*task.object.held, 1]
+            cup = kinematics.held(observation[layout.angles], task.object.held)
             boxes["object"] = np.column_stack([cup, cup])
     for name, box in boxes.items():
         point = kinematics.from_tracker(observation[getattr(layout, name)])

@@ -122,6 +122,11 @@ def read_versioned(path: Path, newest: int) -> dict[str, Any]:
     return data
 
 
+def rounded(figures: Any) -> Any:
+    """As JSON holds them, with four digits to each float."""
+    return json.loads(json.dumps(figures, default=float), parse_float=lambda text: float(f"{float(text):.4g}"))
+
+
 def write_new(path: Path, data: bytes) -> None:
     """Create `path` whole or not at all, and never over an existing file."""
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -140,7 +140,8 @@ class CalibrationNode(Mover):
     def _reload(self) -> None:
         named = self.settings.calibration_file
         unknown_arm = self.settings.driver == "sim" and self.settings.arm_seed is None
-        if path := Path(named).expanduser() if named else None if unknown_arm else self._store.latest():
+        saved = None if unknown_arm else self._store.latest()
+        if path := Path(named).expanduser() if named else saved:
             try:
                 calibration = Calibration.load(path)
                 calibration.arm(self.bundle)

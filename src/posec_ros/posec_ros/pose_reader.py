@@ -40,11 +40,8 @@ class PoseReader:
         self._frames: Frames | None = None
         for point in self.positions:
             if point == "goal" and settings.goal is not None:
-                self.positions[point][:], self.arrived[point], self.sources[point] = (
-                    settings.goal,
-                    math.inf,
-                    "the goal parameter",
-                )
+                self.positions[point][:] = settings.goal
+                self.arrived[point], self.sources[point] = math.inf, "the goal parameter"
             elif frame := getattr(settings, f"{point}_frame"):
                 self._on_tf[frame], self.sources[point] = point, f"frame {frame!r} on /tf"
                 self._tf()

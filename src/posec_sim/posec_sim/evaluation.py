@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,6 +45,12 @@ def mixture_controller(bundle: Bundle, arms: Array, weights: Array | None = None
     return Controller(bundle.robot, arms, Mixture(bundle, weigh(bundle, arms) if weights is None else weights))
 
 
+class Calibrated(NamedTuple):
+    found: Estimate
+    refused: np.ndarray
+    samples: Samples
+
+
 @dataclass
 class Trial:
     """Unseen arms, on which every method meets the same episodes."""
@@ -73,13 +79,13 @@ class Trial:
         episodes.world.seed(self._stream(2))
         episodes.tracker = True
         episodes.believe(self.cell.robot.family.center)
-        self.samples = run_probes(episodes, probes, watch)
-        return self.samples
+        return run_probes(episodes, probes, watch)
 
-    def calibrate(self, bundle: Bundle, watch: Callable[[], object] | None = None) -> tuple[Estimate, np.ndarray]:
-        """The estimates, and which arms were refused."""
-        found = estimate(bundle, self.probe(np.array(bundle.manifest.probes), watch))
-        return found, misfit(bundle, found) | outside(bundle, found).any(-1) | self.episodes.stopped
+    def calibrate(self, bundle: Bundle, watch: Callable[[], object] | None = None) -> Calibrated:
+        samples = self.probe(np.array(bundle.manifest.probes), watch)
+        found = estimate(bundle, samples)
+        refused = misfit(bundle, found) | outside(bundle, found).any(-1) | self.episodes.stopped
+        return Calibrated(found, refused, samples)
 
     def run(
         self,
@@ -89,10 +95,10 @@ class Trial:
         watch: Callable[[], object] | None = None,
         tracker: bool = False,
     ) -> Outcome:
-        """`count` episodes on each arm, by default with no tracker on the hand. Each result is (count, arms)."""
+        """`count` episodes on each arm, with results (count, arms). The hand is tracked only if something needs it."""
         episodes = self.episodes
         episodes.world.seed(self._stream(3))
-        episodes.tracker = tracker
+        episodes.tracker = tracker or self.cell.robot.config.sensors.track_hand
         episodes.believe(believed)
         return Outcome(*map(np.array, zip(*(episodes.run(policy, watch) for _ in range(count)), strict=True)))
 
@@ -101,10 +107,10 @@ class Trial:
     ) -> tuple[Outcome, dict[str, Any]]:
         """Calibrate and run. A refused arm fails all its episodes."""
         family = bundle.robot.family
-        found, refused = self.calibrate(bundle, watch)
+        found, refused, samples = self.calibrate(bundle, watch)
         believed = family.from_unit(found.unit)
-        policy = mixture_controller(bundle, believed, weigh(bundle, believed, self.samples))
-        outcome = self.run(policy, believed, count, watch, bundle.robot.config.sensors.track_hand)
+        policy = mixture_controller(bundle, believed, weigh(bundle, believed, samples))
+        outcome = self.run(policy, believed, count, watch)
         outcome = outcome._replace(success=outcome.success & ~refused)
         covered = np.abs(found.unit - family.to_unit(self.arms)) <= 1.96 * found.deviation
         return outcome, self.summary(outcome) | {

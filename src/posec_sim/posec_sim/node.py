@@ -105,11 +105,8 @@ class SimNode(PosecNode):
     def _on_parameters(self, message: ArmParameters) -> None:
         family = self.robot.family
         try:
-            self.world.set_arms(
-                family.arm(family.named(self.world.arms[0]) | dict(zip(message.names, message.values, strict=True)))[
-                    None
-                ]
-            )
+            changes = dict(zip(message.names, message.values, strict=True))
+            self.world.set_arms(family.arm(family.named(self.world.arms[0]) | changes)[None])
         except ValueError as error:
             self.get_logger().error(str(error))
         self._publish_truth()

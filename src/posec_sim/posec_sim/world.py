@@ -73,7 +73,7 @@ class World:
         """Draw a new goal and object, or place the given ones. The arm is left as it is."""
         drawn_goal, drawn_object = self.task.draw(self.rng, self.count)
         if loaded and (thing := self.robot.config.task.object) and thing.held:
-            drawn_object[:, :3] = self.kinematics.frames(self._angles())[-1][:, :3] @ [*thing.held, 1]
+            drawn_object[:, :3] = self.kinematics.held(self._angles(), thing.held)
         self.goal[:] = drawn_goal if goal is None else goal
         self.qpos[:, self._n :] = drawn_object if object_qpos is None else object_qpos
         self.qvel[:, self._n :] = 0

@@ -53,7 +53,6 @@ def _taught(kind: type, cell: Cell, seed: int, arrays: Arrays) -> Arrays:
 
 
 def _judged(cell: Cell, seed: int, policy_for: Callable[[Array], Callable[[Array], Array]]) -> Arrays:
-    trial, config = unseen(cell, seed), cell.robot.config
-    count = config.training.evaluation_episodes
-    outcome = trial.run(policy_for(trial.arms), trial.arms, count, tracker=config.sensors.track_hand)
+    trial = unseen(cell, seed)
+    outcome = trial.run(policy_for(trial.arms), trial.arms, cell.robot.config.training.evaluation_episodes)
     return {"success": outcome.success, "returns": outcome.returns}

@@ -3,84 +3,106 @@
 import numpy as np
 
 from posec.errors import PosecError
-from posec.kinematics import length
+from posec.judge import Judge
 from posec.schema import Array
 from posec_sim.cell import Cell
+from posec_sim.tasks.task import State, distance
 from posec_training.collector import Collector
 from posec_training.curricula.progress import Progress
 from posec_training.learners.problem import Played
 
 MOVE, REACH, FAR = range(3)
-_RELABELLED = 4  # copies of an episode, so that 80% of what is replayed has a later outcome as its goal
+_RELABELLED = 4  # copies for each episode, so that up to 80% of what is replayed has a later outcome as its goal
+_MOST_COPIES = 8  # of any one episode, on average
+_BLUR = 0.8  # radii, around a hindsight goal: a critic that saw no near misses could not tell what success takes
+_AROUND = 0.15  # m from the object, to the goals of reaching
 
 
 class Curious(Collector):
     """The tasks are to move the object to a goal, to bring the hand to one, and to move an object that is out of reach.
 
-    The learner sees the task one-hot. The goal among its features is that task's, and so is the step to it.
+    The learner sees the task one-hot. A goal for the hand stands where the object would, so that reaching for it
+    teaches how to approach the object. The object that is out of reach stays where the other one starts.
     """
 
     kept = (*Collector.kept, "progress")
     posed = np.eye(3)[MOVE]
+    entropy = 0.0
 
     def __init__(self, cell: Cell, seed: int) -> None:
-        task = cell.robot.config.task
-        if task.object is None or task.judged != "end":
-            raise PosecError("the curious curriculum needs a task whose object must end at the goal, such as push")
+        if cell.robot.config.task.object is None:
+            raise PosecError("the curious curriculum needs a task with an object, such as push. Try accuracy")
         super().__init__(cell.with_settings(training={"reward": "success"}), seed)
         self.progress = Progress(3, max(self.count, 1), even=0.4)
 
     def _reset(self, rng: np.random.Generator) -> None:
         super()._reset(rng)
-        self._tasks, layout = self.progress.draw(rng, self.count), self.robot.layout
+        self._tasks, start = self.progress.draw(rng, self.count), self.episodes.state
         self._posed[:] = np.eye(3)[self._tasks]
-        features = super()._features()
-        around = features[:, layout.object] + rng.uniform([-0.15, -0.15, 0], 0.15, (self.count, 3))
-        goals = np.stack([features[:, layout.goal], around, features[:, layout.goal]], axis=1)
-        # The object that is out of reach is given in its own frame, where it lies as the other one starts.
-        self._far = features[:, layout.object].copy()
-        self._goals = goals[np.arange(self.count), self._tasks]
+        around = start.object + rng.uniform([-_AROUND, -_AROUND, 0], _AROUND, (self.count, 3))
+        self._goals = np.where(self._tasks[:, None] == REACH, around, start.goal)
+        self._sensed: list[Array] = []
+        self._states: list[State] = []
 
     def _features(self) -> Array:
-        self._now = self._aimed(super()._features(), self._tasks, self._goals)
-        return self._now
+        self._sensed.append(super()._features())
+        state = self.episodes.state
+        self._states.append(state._replace(landed=np.broadcast_to(state.landed, self.count)))
+        return self._aimed(self._sensed[-1], self._sensed[0], self._tasks[:, None], self._goals)
 
     def _rewards(self) -> Array:
-        return np.tile(self._met(self._now, self._tasks)[:, None] * 1.0, 2)
+        return np.tile(self._met()[:, None] * 1.0, 2)
 
     def finish(self) -> np.ndarray:
-        met = (self._met(self._now, self._tasks) & ~self.episodes.stopped)[: self._rows]
-        self.progress.record(self._tasks[: self._rows], met)
+        self.progress.record(self._tasks[: self._rows], met := self._met()[: self._rows])
         return met
 
     def hindsight(self, played: Played, rng: np.random.Generator) -> list[Played]:
-        """Each copy takes a task as acting does, and as its goal what that task had reached at some later step."""
-        size, (steps, rows), copies = len(self.mean), played.live.shape, [played]
-        features = played.seen[..., :size] * self.deviation + self.mean
-        for _ in range(_RELABELLED):
-            tasks, later = self.progress.draw(rng, rows), rng.integers(1, steps + 1, rows)
-            goals = self._achieved(features[later, np.arange(rows)], tasks)
-            goals[:, 2] = np.where(tasks == REACH, goals[:, 2], np.mean(self.task.config.goal[2]))
-            aimed, seen = self._aimed(features, tasks, goals), played.seen.copy()
-            seen[..., :size] = (aimed - self.mean) / self.deviation
-            seen[..., self.inputs - 3 : self.inputs] = np.eye(3)[tasks]
-            met = self._met(aimed, tasks)
-            # A goal that was met before the arm moved teaches nothing.
-            live = played.live & ~met[0] & (np.arange(steps)[:, None] < later + self.settings.lookahead)
-            copies.append(played._replace(seen=seen, rewards=np.tile(met[1:, :, None] * 1.0, 2), live=live))
+        """Each task gets its share of the copies, from the episodes in which its hand or object went somewhere."""
+        states, radius = State(*map(np.array, zip(*self._states, strict=True))), self.task.config.radius
+        steps, count, copies = len(played.live), len(played.success), [played]
+        for task, path in {MOVE: states.object, REACH: states.hand}.items():
+            away = distance(path, path[0]) > radius
+            # An object that was knocked farther from its goal than any starts gives a goal that is never asked for.
+            useful = np.flatnonzero((away[-1] & ((task == REACH) | (states.miss[-1] < states.miss[0].max())))[:count])
+            if size := int(min(_RELABELLED * count * self.progress.shares()[task], _MOST_COPIES * len(useful))):
+                rows = rng.choice(useful, size)
+                later = rng.integers(away.argmax(0)[rows], steps + 1)
+                if task == MOVE:
+                    # Where the object first landed is what counts. Else half are where it ended, to teach stopping.
+                    later = np.where(rng.random(size) < 0.5, steps, later)
+                    later = np.where(states.landed[-1, rows], states.landed.argmax(0)[rows], later)
+                goals = path[later, rows] + rng.normal(0, _BLUR * radius, (size, 3))
+                copies.append(self._relabelled(played, State(*(each[:, rows] for each in states)), rows, task, goals))
+                if task == REACH:
+                    copies[-1].live[np.arange(steps)[:, None] >= later + self.settings.lookahead] = False
         return copies
 
-    def _achieved(self, features: Array, tasks: Array) -> Array:
-        layout, tasks = self.robot.layout, tasks[:, None]
-        moved = np.where(tasks == MOVE, features[..., layout.object], self._far[: len(tasks)])
-        return np.where(tasks == REACH, features[..., layout.hand], moved)
+    def _relabelled(self, played: Played, states: State, rows: Array, task: int, goals: Array) -> Played:
+        """The episodes in `rows`, whose `states` are (T + 1, rows, ...), as if they had been set `task` and `goals`."""
+        seen, sensed, layout = played.seen[:, rows], np.array(self._sensed)[:, rows], self.robot.layout
+        met = distance(states.hand, goals) < self.task.config.radius
+        if task == MOVE:
+            goals[:, 2], judge, truth = states.goal[0, :, 2], Judge(self.robot), np.zeros((len(rows), layout.size))
+            for step, state in enumerate(map(State._make, zip(*states, strict=True))):
+                truth[:, layout.object], truth[:, layout.goal] = state.object, goals
+                judge.update(truth)
+                met[step] = judge.success()
+                seen[step, :, self.inputs :] = self.task.hints(state._replace(goal=goals, miss=judge.miss))
+        seen[..., : len(self.mean)] = (self._aimed(sensed, sensed[0], task, goals) - self.mean) / self.deviation
+        seen[..., self.inputs - 3 : self.inputs] = np.eye(3)[task]
+        # A goal that was met before the arm moved teaches nothing.
+        live, rewards = played.live[:, rows] & ~met[0], np.tile(met[1:, :, None] * 1.0, 2)
+        return Played(seen, played.actions[:, rows], rewards, live, played.terminal[:, rows], met[-1])
 
-    def _aimed(self, features: Array, tasks: Array, goals: Array) -> Array:
-        aimed = features.copy()
-        aimed[..., self.robot.layout.goal], aimed[..., -3:] = goals, goals - self._achieved(features, tasks)
+    def _aimed(self, features: Array, first: Array, tasks: Array | int, goals: Array) -> Array:
+        aimed, layout = features.copy(), self.robot.layout
+        thing = np.choose(tasks, [features[..., layout.object], goals, first[:, layout.object]])
+        aimed[..., layout.object], aimed[..., layout.goal] = thing, goals
+        aimed[..., -6:-3], aimed[..., -3:] = thing - features[..., layout.hand], goals - thing
         return aimed
 
-    def _met(self, aimed: Array, tasks: Array) -> np.ndarray:
-        """Objects are judged in the plane."""
-        step = aimed[..., -3:] * np.where(tasks[:, None] == REACH, 1, [1, 1, 0])
-        return length(step) < self.task.config.radius
+    def _met(self) -> np.ndarray:
+        episodes = self.episodes
+        reached = distance(episodes.state.hand, self._goals) < self.task.config.radius
+        return np.choose(self._tasks, [episodes.judge.success(), reached, False]) & ~episodes.stopped

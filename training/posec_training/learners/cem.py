@@ -1,7 +1,6 @@
 """The cross-entropy method, on a linear policy: it needs no gradient, and so no critic."""
 
 import copy
-from typing import Any
 
 import numpy as np
 
@@ -17,10 +16,9 @@ _REFRESH = 0.1  # the least share of a generation that is new, or a settled sear
 class Cem(Learner):
     kept = ("search", "members", "fitness")
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def build(self, rng: np.random.Generator) -> None:
         self.size, self.each = self.population(32)
-        self.network = Network([self.problem.inputs, self.problem.actions], rng := arguments[2])
+        self.network = Network([self.problem.inputs, self.problem.actions], rng)
         self.search = Gaussian(0 * self.network.values, 4 / self.problem.inputs)
         self.members, self.fitness = self.search.sample(rng, self.size), np.full(self.size, np.nan)
 

@@ -1,7 +1,5 @@
 """CEM-RL: in each generation of CEM, half of the actors first climb one shared TD3 critic."""
 
-from typing import Any
-
 import numpy as np
 
 from posec_training.learners.actor import Actor
@@ -14,8 +12,8 @@ class CemRl(Td3):
     kept = (*Td3.kept, "search")
     activation = "tanh"
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def build(self, rng: np.random.Generator) -> None:
+        super().build(rng)
         self.size, self.each = self.population(10)
         self.search = Gaussian(self.device.get(self.actor.values), 1e-3)
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -20,8 +19,8 @@ class Ddpg(OffPolicy):
     rate, actor_every = 1e-3, 1
     persistence = 0.85  # of action noise from step to step, which makes it an Ornstein-Uhlenbeck process
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def build(self, rng: np.random.Generator) -> None:
+        super().build(rng)
         self.slow_actor = Network(self.actor.sizes, np.random.default_rng(0), self.activation, self.device)
         self.slow_actor.values[:] = self.actor.values
         self.followers.append((self.slow_actor, self.actor))

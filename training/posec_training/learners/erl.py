@@ -1,7 +1,5 @@
 """ERL: a genetic algorithm, and DDPG that learns from all its episodes and now and then joins the population."""
 
-from typing import Any
-
 import numpy as np
 
 from posec.schema import Array
@@ -19,10 +17,10 @@ class Erl(Ddpg):
 
     kept = (*Ddpg.kept, "members", "champion", "generations")
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def build(self, rng: np.random.Generator) -> None:
+        super().build(rng)
         size, self.each = self.population(10, spare=1)
-        self.members = np.array([Network(self.actor.sizes, arguments[2]).values for _ in range(size)])
+        self.members = np.array([Network(self.actor.sizes, rng).values for _ in range(size)])
         self.champion, self.generations = self.members[0].copy(), np.zeros((), int)
 
     def generation(self, rng: np.random.Generator, progress: float) -> Played:
@@ -30,10 +28,8 @@ class Erl(Ddpg):
         players = np.vstack([self.members, self.device.get(self.actor.values)])
         played, fitness = play_population(self.problem, self.on_cpu, players, rng, self.each, self.mix(progress))
         self.remember(played, rng)
-        self.champion[:], self.members[:] = (
-            players[fitness.argmax()],
-            breed(self.on_cpu, self.members, fitness[:-1], rng),
-        )
+        self.champion[:] = players[fitness.argmax()]
+        self.members[:] = breed(self.on_cpu, self.members, fitness[:-1], rng)
         self.generations += 1
         if self.generations % _JOINS_EVERY == 0:
             self.members[-1] = players[-1]

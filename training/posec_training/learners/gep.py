@@ -1,7 +1,5 @@
 """Goal exploration: linear policies are varied so as to reach outcomes that none has reached yet."""
 
-from typing import Any
-
 import numpy as np
 
 from posec.schema import Array
@@ -19,9 +17,8 @@ class Gep(Learner):
 
     kept = ("size", "archive")
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self.network = Network([self.problem.inputs, self.problem.actions], arguments[2])
+    def build(self, rng: np.random.Generator) -> None:
+        self.network = Network([self.problem.inputs, self.problem.actions], rng)
         # A row is a policy's parameters, its return, and its outcome.
         self._rows = np.zeros((0, len(self.network.values) + 1 + self.problem.outcome_size), np.float32)
         self.size = np.zeros((), int)
@@ -41,9 +38,8 @@ class Gep(Learner):
         if progress < _RANDOM:
             members = rng.uniform(-1, 1, shape)
         else:
-            members = self.archive[
-                nearest(self.outcomes, rng.random((shape[0], self.problem.outcome_size))), : shape[1]
-            ]
+            goals = rng.random((shape[0], self.problem.outcome_size))
+            members = self.archive[nearest(self.outcomes, goals), : shape[1]]
             members = (members + rng.normal(0, _MUTATION, shape)).clip(-1, 1)
         members = members.astype(np.float32)
         # A policy is tanh(W observation), with no bias.

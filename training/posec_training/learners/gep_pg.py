@@ -1,7 +1,5 @@
 """GEP-PG: goal exploration fills the replay buffer, and DDPG goes on from there."""
 
-from typing import Any
-
 import numpy as np
 
 from posec_training.learners.ddpg import Ddpg
@@ -12,9 +10,9 @@ from posec_training.learners.problem import Played
 class GepPg(Ddpg):
     kept = (*Ddpg.kept, "exploration")
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self.exploration = Gep(*arguments)
+    def build(self, rng: np.random.Generator) -> None:
+        super().build(rng)
+        self.exploration = Gep(self.problem, self.settings, rng)
 
     def generation(self, rng: np.random.Generator, progress: float) -> Played:
         if progress >= self.settings.exploration:

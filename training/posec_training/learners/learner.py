@@ -27,6 +27,11 @@ class Learner(ABC):
 
     def __init__(self, problem: Problem, settings: Learning, rng: np.random.Generator, device: Device = CPU) -> None:
         self.problem, self.settings, self.device = problem, settings, device
+        self.build(rng)
+
+    @abstractmethod
+    def build(self, rng: np.random.Generator) -> None:
+        """Make the networks, and all else that is `kept`."""
 
     @abstractmethod
     def generation(self, rng: np.random.Generator, progress: float) -> Played:

@@ -7,13 +7,12 @@ from functools import reduce
 
 import numpy as np
 
-from posec.config import Learning
 from posec.schema import Array
 from posec_training.learners.actor import Actor
-from posec_training.learners.device import CPU, Device
+from posec_training.learners.device import CPU
 from posec_training.learners.learner import Learner
 from posec_training.learners.network import Activation, Network
-from posec_training.learners.problem import Played, Problem, play
+from posec_training.learners.problem import Played, play
 from posec_training.learners.replay import Replay
 
 BATCH = 256
@@ -29,8 +28,8 @@ class OffPolicy(Learner):
     critic_count, actor_every, outputs_each = 1, 2, 1
     activation: Activation = "relu"
 
-    def __init__(self, problem: Problem, settings: Learning, rng: np.random.Generator, device: Device = CPU) -> None:
-        super().__init__(problem, settings, rng, device)
+    def build(self, rng: np.random.Generator) -> None:
+        problem, settings, device = self.problem, self.settings, self.device
         self.xp, self._seen, hidden = device.xp, problem.inputs + problem.hints, [settings.width] * 2
         sizes = [problem.inputs, *hidden, self.outputs_each * problem.actions]
         self.actor, self.on_cpu = (Network(sizes, rng, self.activation, each) for each in (device, CPU))

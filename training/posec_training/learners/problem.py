@@ -41,6 +41,7 @@ class Problem(ABC):
     actions: int
     hints = 0
     outcome_size = 3
+    entropy = -0.5  # for each action, at which SAC aims
     kept: tuple[str, ...] = ()
 
     @abstractmethod

@@ -16,10 +16,10 @@ class Sac(OffPolicy):
     kept = (*OffPolicy.kept, "temperature")
     outputs_each = 2
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def build(self, rng: np.random.Generator) -> None:
+        super().build(rng)
         self.temperature = self.device.put(np.array([0.02]))
-        self.entropy = -self.problem.actions / 2
+        self.entropy = self.problem.entropy * self.problem.actions
 
     def explorer(self, rng: np.random.Generator) -> Callable[[Array], Array]:
         def act(inputs: Array) -> Array:

@@ -21,12 +21,11 @@ _SMOOTHING = 0.95  # generalised advantage estimation's lambda
 class Trpo(Learner):
     kept = ("tensors", "scale")
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def build(self, rng: np.random.Generator) -> None:
         torch.set_num_threads(1)
         # Half of a full action is the paper's deviation of 1 N m.
         shape = {"net_arch": [self.settings.width] * 2, "log_std_init": -0.7}
-        seed = int(arguments[2].integers(2**31))
+        seed = int(rng.integers(2**31))
         self.model = model = TRPO(
             "MlpPolicy", None, batch_size=500, n_critic_updates=5, cg_max_steps=10,  # type: ignore[arg-type]
             policy_kwargs=shape, seed=seed, device="cpu", _init_setup_model=False,

@@ -1,9 +1,8 @@
 """Tasks: what is on the table, how an episode starts, and what is rewarded."""
 
-from pkgutil import resolve_name
-
 from posec.config import Config
 from posec.errors import PosecError, unknown
+from posec.own_class import import_class
 from posec_sim.tasks.plough import Plough
 from posec_sim.tasks.push import Push
 from posec_sim.tasks.reach import Reach
@@ -19,12 +18,7 @@ def task_class(config: Config) -> type[Task]:
     kind, shipped = config.task.kind, {"push": Push, "plough": Plough, "reach": Reach, "strike": Strike, "throw": Throw}
     if kind not in shipped and ":" not in kind:
         raise PosecError(f"task.kind: {unknown('task', kind, shipped)}, or module:Class")
-    try:
-        found = shipped.get(kind) or resolve_name(kind)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise PosecError(f"task.kind: cannot import {kind}: {error}. Is it on PYTHONPATH?") from None
-    if not (isinstance(found, type) and issubclass(found, Task)):
-        raise PosecError(f"task.kind: {kind} is not a subclass of posec_sim.tasks.Task")
+    found = shipped.get(kind) or import_class("task.kind", kind, Task)
     if found.has_object != (config.task.object is not None):
         raise PosecError(f"task.object: {kind} needs {'this section' if found.has_object else 'no object'}")
     return found

@@ -4,7 +4,6 @@ import mujoco
 import numpy as np
 
 from posec.kinematics import length
-from posec.robot import Robot
 from posec.schema import Array
 from posec_sim.tasks.push import Push
 from posec_sim.tasks.task import State, distance, nearness
@@ -14,10 +13,7 @@ _STRUCK = 0.1  # m between wrist and ball
 
 class Strike(Push):
     shaped_effort_cost = 0.004
-
-    def __init__(self, robot: Robot) -> None:
-        super().__init__(robot)
-        self.full_effort = robot.torque_scale
+    effort_in_torque = True
 
     def build(self, spec: mujoco.MjSpec) -> None:
         super().build(spec)

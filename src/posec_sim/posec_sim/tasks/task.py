@@ -40,12 +40,12 @@ class Task(ABC):
 
     has_object = False
     effort_cost = 0.01  # what the rewards charge for `State.effort`
+    effort_in_torque = False  # or else a full torque counts as 2, as in the paper's Pusher
 
     def __init__(self, robot: Robot) -> None:
         self.robot = robot
         self.config = robot.config.task
-        # What full torques count as in `State.effort`, as in the paper's Pusher.
-        self.full_effort = np.full(len(robot.joints), 2.0)
+        self.full_effort = robot.torque_scale if self.effort_in_torque else np.full(len(robot.joints), 2.0)
 
     @property
     def shaped_effort_cost(self) -> float:

@@ -3,7 +3,6 @@
 import mujoco
 import numpy as np
 
-from posec.robot import Robot
 from posec.schema import Array
 from posec_sim.tasks.push import Push
 from posec_sim.tasks.task import State, distance, nearness
@@ -12,10 +11,7 @@ from posec_sim.tasks.task import State, distance, nearness
 class Throw(Push):
     effort_cost = 0.002
     shaped_effort_cost = 0.0002
-
-    def __init__(self, robot: Robot) -> None:
-        super().__init__(robot)
-        self.full_effort = robot.torque_scale
+    effort_in_torque = True
 
     def build(self, spec: mujoco.MjSpec) -> None:
         super().build(spec)
