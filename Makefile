@@ -3,6 +3,8 @@ SHELL := bash
 PYTHON ?= python3
 # A sourced ROS installation must not mix with the wheels.
 unexport PYTHONPATH LD_LIBRARY_PATH AMENT_PREFIX_PATH CMAKE_PREFIX_PATH COLCON_PREFIX_PATH
+# Packages are compiled on first use. Without that cache, every node would start several times as slowly.
+unexport PYTHONDONTWRITEBYTECODE
 export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 VENV := source .venv/bin/activate && export AMENT_PREFIX_PATH=$$VIRTUAL_ENV CMAKE_PREFIX_PATH=$$VIRTUAL_ENV
 WORKSPACE := source .venv/bin/activate && source install/setup.bash

@@ -110,7 +110,7 @@ def main(rounds: int = 12) -> None:
         for name, v in found.items()
     }
     ratios = {f"p99 over the {kind}'s": figures["posec"]["p99 ms"] / figures[kind]["p99 ms"] for kind in EXECUTORS}
-    report("latency", figures | ratios)
+    report("latency", {"bundle": rig.bundle.id} | figures | ratios)
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ from posec_sim.init_config import init_config
 from posec_sim.intervals import mean_over_arms
 from posec_training import fast
 from posec_training.curricula import make_collector
+from posec_training.curricula.curious import Curious
 from posec_training.gym_problem import GymPolicy, GymProblem
 from posec_training.learners import make_learner
 from posec_training.learners.learner import Learner, Watch, run
@@ -93,6 +94,11 @@ def evenly(collector: object) -> None:
     collector.progress.even = 1
 
 
+def boldly(collector: object) -> None:
+    """CURIOUS's entropy, with which SAC also does far better here."""
+    collector.entropy = Curious.entropy
+
+
 def strictly(collector: object) -> None:
     collector.progress.shares = lambda: np.eye(4)[0]
 
@@ -101,7 +107,8 @@ CAR = partial(on_gym, "MountainCarContinuous-v0", 5, steps=100_000, discount=0.9
 SWIMMER = partial(on_gym, "Swimmer-v5", 12, points=4, steps=300_000, discount=0.99)
 BOWL = partial(on_gym, Bowl, 100, points=30, learner="cem", steps=3000, population=100)
 REACH = partial(on_arms, reaching, curriculum="accuracy", steps=150_000, batch_arms=64, updates=3, width=64)
-PUSH = partial(on_arms, partial(load_cell, "pusher"), bundled=True, steps=2_200_000, updates=12, lookahead=4, retries=0)
+PUSH = partial(on_arms, partial(load_cell, "pusher"), bundled=True, steps=3_000_000, updates=12, lookahead=4, retries=0)
+CURIOUS = partial(PUSH, curriculum="curious", steps=2_200_000)
 EXPERIMENTS = {
     "mountain_car": ("Return", {name: partial(CAR, learner=name) for name in ("gep-pg", "ddpg")}),
     "swimmer": ("Return", {name: partial(SWIMMER, learner=name) for name in ("cem", "cem-rl", "td3", "erl")}),
@@ -110,13 +117,10 @@ EXPERIMENTS = {
         "Success within 2 cm, %",
         {"accuracy": REACH, "random": partial(REACH, adjust=evenly), "strict": partial(REACH, adjust=strictly)},
     ),
+    "choice_of_task": ("Pusher success, %", {"curious": CURIOUS, "uniform": partial(CURIOUS, adjust=evenly)}),
     "sparse_pusher": (
         "Success, %",
-        {
-            "curious": partial(PUSH, curriculum="curious"),
-            "uniform tasks": partial(PUSH, curriculum="curious", adjust=evenly),
-            "sac": PUSH,
-        },
+        {"curious": partial(PUSH, curriculum="curious"), "sac": partial(PUSH, adjust=boldly)},
     ),
 }
 
