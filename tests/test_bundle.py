@@ -70,15 +70,21 @@ def test_a_missing_file_or_bundle_is_named(folder):
         posec.load("pushr")
 
 
-def test_files_of_format_1_still_open_and_act_the_same():
+@pytest.mark.parametrize(
+    ("folder", "file", "expected"),
+    [
+        ("bundle", "calibration.json", [1.62876, 1.79357, -0.33185, -1.63403, 0.916, 0.42734, -0.58742]),
+        ("paper", "paper.json", [-0.05445, 0.07876, -0.12258, -0.00937, -0.10456, -0.12788, 0.01457]),
+        ("refined", "refined.json", [0.26298, 0.71969, 0.47785, -0.17809, 0.15823, 0.25155, 0.39152]),
+    ],
+)
+def test_files_of_format_1_still_open_and_act_the_same(folder, file, expected):
     """These fixtures stand for what users have stored. Never regenerate them."""
-    bundle = posec.load(DATA / "format_1" / "bundle")
-    calibration = posec.Calibration.load(DATA / "format_1" / "calibration.json")
-    action = posec.Policy(bundle, calibration)(np.linspace(-0.3, 0.3, 23))
-    assert action == pytest.approx([1.62876, 1.79357, -0.33185, -1.63403, 0.916, 0.42734, -0.58742], abs=1e-4)
-    assert posec.Calibration.from_samples(bundle, calibration.samples).parameters == pytest.approx(
-        calibration.parameters, abs=1e-4
-    )
+    bundle, calibration = posec.load(DATA / "format_1" / folder), posec.Calibration.load(DATA / "format_1" / file)
+    assert posec.Policy(bundle, calibration)(np.linspace(-0.3, 0.3, 23)) == pytest.approx(expected, abs=1e-4)
+    again = posec.Calibration.from_samples(bundle, calibration.samples)
+    assert again.parameters == pytest.approx(calibration.parameters, abs=1e-4)
+    assert again.weights == pytest.approx(calibration.weights, abs=1e-3)
 
 
 def test_a_bundle_of_format_1_can_be_saved_again(tmp_path):

@@ -1,3 +1,4 @@
+import importlib.metadata
 import json
 import shutil
 import subprocess
@@ -26,6 +27,11 @@ def test_train_inspect_and_evaluate(cli):
     assert (results["arms"], results["success_rate"]) == (9, 0)
     assert 0 < results["reachable_arms"] <= 9
     assert results["mean_return"] < -30
+
+
+def test_the_version_and_the_shipped_bundles_are_shown(cli):
+    assert cli("--version").stdout == f"posec {importlib.metadata.version('posec')}\n"
+    assert "thrower" in cli("inspect").stdout.split()
 
 
 def test_inspect_plots_a_calibration_and_exports_its_urdf(cli, tmp_path):
@@ -96,6 +102,11 @@ def test_only_a_simulation_starts_by_itself_and_it_stays_on_loopback():
     assert simulated.environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] == "LOCALHOST"
     assert [name for _, name in real.executables] == ["guard_node", "calibration_node", "policy_node"]
     assert "ROS_AUTOMATIC_DISCOVERY_RANGE" not in real.environment
+
+
+def test_a_missing_rviz_is_named_before_anything_starts():
+    with pytest.raises(posec.PosecError, match="rviz2 is not installed"):
+        plan({"rviz": "true"})
 
 
 def test_each_namespace_gets_its_own_section_of_a_parameter_file(tmp_path):

@@ -27,6 +27,16 @@ def test_the_first_python_example_succeeds(capsys):
     assert capsys.readouterr().out.endswith("True\n")
 
 
+def test_the_readmes_example_finds_gymnasiums_arm():
+    exec(snippets("README.md")[0], names := {})
+    assert list(names["policy"].calibration.parameters.values()) == pytest.approx([0.4, 0.291], abs=0.001)
+
+
+def test_the_gymnasium_example_swings_the_pendulum_up(capsys):
+    exec(snippets("docs/learners.md")[0], {})
+    assert float(capsys.readouterr().out) > -400
+
+
 def test_a_task_and_a_learner_of_ones_own_make_a_bundle_that_opens_without_them(cli, tmp_path, monkeypatch):
     (tmp_path / "my_tasks.py").write_text(snippets("docs/own-arm.md")[0])
     (tmp_path / "my_learners.py").write_text(snippets("docs/learners.md")[-1])

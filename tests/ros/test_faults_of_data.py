@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 import pytest
-from geometry_msgs.msg import TransformStamped
+from geometry_msgs.msg import Point, PoseStamped, TransformStamped
 from rclpy.qos import qos_profile_sensor_data
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
@@ -209,8 +209,11 @@ def test_11_a_pose_may_come_from_tf_alone(outside, outside_calibration):
 def test_12_integers_are_accepted_for_floats():
     with Rig() as rig:
         rig.plan.parameters.update(speed=1, pose_timeout=50, goal=[0, 0, 0], state_rate=50, start_angles=[0] * 7)
+        goals = []
+        rig.node.create_subscription(PoseStamped, "goal_pose", lambda goal: goals.append(goal.pose.position), 1)
         rig.launch(calibration=True)
         time.sleep(0.5)
+        assert wait(lambda: goals)[-1] == Point()
         assert np.median(np.diff([state[0] for state in rig.states])) == pytest.approx(0.02, abs=0.003)
         assert "the goal is at (0.00, 0.00, 0.00), outside the trained area" in rig.episode().message
 

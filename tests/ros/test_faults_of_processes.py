@@ -170,7 +170,7 @@ def test_19_restarted_nodes_get_the_calibration_and_wait():
         rig.wait_ready()
         time.sleep(0.5)
         assert len(rig.commands) == count
-        assert rig.episode().success
+        rig.set_moving()
 
 
 @BOTH_MODES

@@ -11,6 +11,7 @@ from typing import Annotated, Literal, get_args
 import typer
 from typer import Argument, Option
 
+from posec import __version__
 from posec.choices import Curriculum, Learner, Part
 from posec.errors import PosecError
 
@@ -47,6 +48,19 @@ def _needing(remedy: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise PosecError(f"{error.name} is missing: {remedy}") from None
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"posec {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, Option("--version", callback=_show_version, help="Show the version and exit.")] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -206,23 +220,23 @@ def evaluate(
 
 @app.command()
 def inspect(
-    target: Annotated[str, Argument(help=f"{_BUNDLE} Or a calibration's file.")],
+    target: Annotated[str | None, Argument(help=f"{_BUNDLE} Or a calibration's file.")] = None,
     bundle: Annotated[str | None, Option(help="A calibration's bundle, if that is not a shipped one.")] = None,
     plot: Annotated[Path | None, Option(help="Plot a calibration's fit, into this .png, .svg or .pdf file.")] = None,
     urdf: Annotated[Path | None, Option(help="Write a calibration's arm into this URDF file.")] = None,
 ) -> None:
-    """Describe a bundle or a calibration."""
+    """Describe a bundle or a calibration, or list the shipped bundles."""
     from posec.bundle import MANIFEST, load, shipped
     from posec.calibration import Calibration
     from posec.describe import describe_bundle, describe_calibration
     from posec.schema import write_new
     from posec.urdf import calibrated_urdf
 
-    if not Path(target).is_file() or Path(target).name == MANIFEST:
-        opened = load(target)
+    if target is None or not Path(target).is_file() or Path(target).name == MANIFEST:
+        text = "\n".join(shipped()) if target is None else describe_bundle(load(target))
         if plot or urdf:
-            raise PosecError(f"--plot and --urdf need a calibration's file, and {target} is a bundle")
-        return print(describe_bundle(opened))
+            raise PosecError("--plot and --urdf need a calibration's file, not a bundle")
+        return print(text)
     calibration = Calibration.load(target)
     if bundle is None and calibration.bundle_name not in shipped():
         raise PosecError(f"{target} was made with the bundle {calibration.bundle_name}. Give its folder with --bundle")

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
+from ament_index_python import get_packages_with_prefixes
 from pydantic import BeforeValidator
 
 from posec.bundle import load, shipped
@@ -50,6 +51,10 @@ def plan(arguments: dict[str, Any]) -> Plan:
     simulated = settings.driver == "sim"
     if settings.viewer and not simulated:
         raise PosecError("viewer: MuJoCo's viewer shows the simulator. For a real arm, use rviz")
+
+    # Launch would find this out only after starting the nodes, and would then leave them running.
+    if switches.rviz and "rviz2" not in get_packages_with_prefixes():
+        raise PosecError("rviz: rviz2 is not installed. Install ros-jazzy-rviz2, or use viewer in simulation")
 
     executables = [("posec_sim", "sim_node")] * simulated + [("posec_ros", name) for name in OUR_NODES[1:]]
     executables += [("posec_ros", "view_node")] * switches.rviz

@@ -34,8 +34,9 @@ class SimNode(PosecNode):
         drawn = family.draw(np.random.default_rng(settings.arm_seed), 1, reachable=True)[0]
         self._period = 1 / settings.state_rate if settings.state_rate else robot.config.control.timestep
         self._substeps = int(np.ceil(self._period / robot.config.control.timestep - 1e-9))
+        fixed_goal = settings.goal and [(value, value) for value in settings.goal]
         self.world = World(
-            Cell.of(self.bundle),
+            Cell.of(self.bundle).with_settings(task={"goal": fixed_goal}),
             family.arm(family.named(drawn) | settings.arm)[None],
             settings.arm_seed,
             timestep=self._period / self._substeps,
