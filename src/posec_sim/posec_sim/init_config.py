@@ -80,6 +80,8 @@ def init_config(
         "hand_speed": 0.3 * size,
         "probe_duration": 0.6 if effort else 1.8,
         "amplitude": 0.8 if effort else 0.4,
+        # Rewards summed over many noisy steps would blur the last millimetres of a reach.
+        "lookahead": 5 if task == "push" else 2,
         "steps": (3 if effort else 1) * (2_500_000 if task == "push" else 400_000),
     }
     section = Template((ASSETS / f"{task}.template").read_text()).substitute(_each_yaml(values))
