@@ -22,7 +22,6 @@ from posec_sim.init_config import init_config
 from posec_sim.intervals import mean_over_arms
 from posec_training import fast
 from posec_training.curricula import make_collector
-from posec_training.curricula.curious import Curious
 from posec_training.gym_problem import GymPolicy, GymProblem
 from posec_training.learners import make_learner
 from posec_training.learners.learner import Learner, Watch, run
@@ -94,11 +93,6 @@ def evenly(collector: object) -> None:
     collector.progress.even = 1
 
 
-def boldly(collector: object) -> None:
-    """CURIOUS's entropy, with which SAC also does far better here."""
-    collector.entropy = Curious.entropy
-
-
 def strictly(collector: object) -> None:
     collector.progress.shares = lambda: np.eye(4)[0]
 
@@ -118,10 +112,7 @@ EXPERIMENTS = {
         {"accuracy": REACH, "random": partial(REACH, adjust=evenly), "strict": partial(REACH, adjust=strictly)},
     ),
     "choice_of_task": ("Pusher success, %", {"curious": CURIOUS, "uniform": partial(CURIOUS, adjust=evenly)}),
-    "sparse_pusher": (
-        "Success, %",
-        {"curious": partial(PUSH, curriculum="curious"), "sac": partial(PUSH, adjust=boldly)},
-    ),
+    "sparse_pusher": ("Success, %", {"curious": partial(PUSH, curriculum="curious"), "sac": PUSH}),
 }
 
 

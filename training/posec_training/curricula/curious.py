@@ -27,7 +27,6 @@ class Curious(Collector):
 
     kept = (*Collector.kept, "progress")
     posed = np.eye(3)[MOVE]
-    entropy = 0.0
 
     def __init__(self, cell: Cell, seed: int) -> None:
         if cell.robot.config.task.object is None:
