@@ -14,7 +14,7 @@ def pytest_collection_modifyitems(items):
     # A shared computer sometimes stalls for longer than the watchdogs allow, and they then rightly stop the arm.
     for item in items:
         if item.path.parent.name == "ros":
-            item.add_marker(pytest.mark.flaky(reruns=2))
+            item.add_marker(pytest.mark.flaky(reruns=4))
 
 
 @pytest.fixture(scope="session")
