@@ -72,7 +72,7 @@ def test_links_lead_somewhere(page):
 @pytest.mark.parametrize("name", shipped())
 def test_published_figures_are_of_the_shipped_bundle(name):
     bundle, results = posec.load(name), ROOT / "benchmarks" / "results"
-    runs = [json.loads(path.read_text()) for path in results.glob(f"*_{name}.json") if f"fr3_{name}" not in path.stem]
+    runs = [json.loads(path.read_text()) for path in results.iterdir() if path.stem.partition("_")[2] == name]
     runs += [json.loads((results / "comparison.json").read_text())["tasks"].get(name)]
     assert {run["bundle"] for run in runs if run and "bundle" in run} == {bundle.id}
     pages = "".join((ROOT / "docs" / page).read_text() for page in ("benchmarks.md", "comparison.md"))

@@ -31,12 +31,13 @@ class Collector(Problem):
 
     kept: tuple[str, ...] = ("failed", "starts")
     posed = np.zeros(0)  # as the finished policy gets it
+    sparse_entropy = 0.0  # with no shaping to follow, only wider actions come upon the reward
 
     def __init__(self, cell: Cell, seed: int, arms: Array | None = None, blind: Array | None = None) -> None:
         self.robot = robot = cell.robot
         self.settings = settings = robot.config.training
         if settings.reward == "success":
-            self.entropy = 0.0  # with no shaping to follow, only wider actions come upon the reward
+            self.entropy = self.sparse_entropy
         rng, count = np.random.default_rng([seed, 1]), settings.batch_arms
         if arms is None:
             # An arm that cannot do the task teaches little, but should still behave.

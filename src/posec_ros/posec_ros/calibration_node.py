@@ -140,8 +140,9 @@ class CalibrationNode(Mover):
     def _reload(self) -> None:
         named = self.settings.calibration_file
         unknown_arm = self.settings.driver == "sim" and self.settings.arm_seed is None
-        saved = None if unknown_arm else self._store.latest()
-        if path := Path(named).expanduser() if named else saved:
+        if not named and unknown_arm:
+            return
+        if path := Path(named).expanduser() if named else self._store.latest():
             try:
                 calibration = Calibration.load(path)
                 calibration.arm(self.bundle)

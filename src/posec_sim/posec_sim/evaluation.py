@@ -88,17 +88,12 @@ class Trial:
         return Calibrated(found, refused, samples)
 
     def run(
-        self,
-        policy: Callable[[Array], Array],
-        believed: Array,
-        count: int,
-        watch: Callable[[], object] | None = None,
-        tracker: bool = False,
+        self, policy: Callable[[Array], Array], believed: Array, count: int, watch: Callable[[], object] | None = None
     ) -> Outcome:
         """`count` episodes on each arm, with results (count, arms). The hand is tracked only if something needs it."""
         episodes = self.episodes
         episodes.world.seed(self._stream(3))
-        episodes.tracker = tracker or self.cell.robot.config.sensors.track_hand
+        episodes.tracker = self.cell.robot.config.sensors.track_hand
         episodes.believe(believed)
         return Outcome(*map(np.array, zip(*(episodes.run(policy, watch) for _ in range(count)), strict=True)))
 

@@ -36,14 +36,15 @@ def on_own_arms(bundle: Bundle, policies: list[Parent], arms: Array, seed: int, 
     """Each policy on the arm that it was trained for, and the bundle in the same episodes. Results are (any, arms)."""
     settings, size = bundle.robot.config.training, len(arms)
     copies = max(_COPIES * settings.evaluation_arms // 60, 1)
-    trial = Trial(Cell.of(bundle), np.tile(arms, (copies, 1)), seed)
+    cell, tiled = Cell.of(bundle), np.tile(arms, (copies, 1))
     controllers = [policy.controller(np.tile(arm, (copies, 1))) for policy, arm in zip(policies, arms, strict=True)]
 
     def own(observation: Array) -> Array:
         commands = [controller(observation[index::size]) for index, controller in enumerate(controllers)]
         return np.stack(commands, axis=1).reshape(len(observation), -1)
 
-    theirs = trial.run(own, trial.arms, settings.evaluation_episodes, tracker=True)
-    ours = trial.run_bundle(bundle, settings.evaluation_episodes)[0]
+    tracked = Trial(cell.with_settings(sensors={"track_hand": True}), tiled, seed)
+    theirs = tracked.run(own, tiled, settings.evaluation_episodes)
+    ours = Trial(cell, tiled, seed).run_bundle(bundle, settings.evaluation_episodes)[0]
     results = {"success": theirs.success, "returns": theirs.returns, "ours": ours.success}
     return {name: values.reshape(-1, size) for name, values in results.items()}

@@ -13,10 +13,10 @@ LEVELS = np.array([1, 1.5, 2, 2.5])  # times the task's radius
 class Accuracy(Collector):
     kept = (*Collector.kept, "progress")
     posed = np.array([-1.0])
+    sparse_entropy = Collector.entropy  # the loose radii find the reward, and the strict one needs precision
 
     def __init__(self, cell: Cell, seed: int) -> None:
         super().__init__(cell.with_settings(training={"reward": "success"}), seed)
-        self.entropy = Collector.entropy  # the loose radii find the reward, and the strict one needs precision
         self.progress = Progress(len(LEVELS), max(self.count // 2, 1), even=0.2, sharpness=4)
 
     def _reset(self, rng: np.random.Generator) -> None:

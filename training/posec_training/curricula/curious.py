@@ -57,38 +57,55 @@ class Curious(Collector):
         return met
 
     def hindsight(self, played: Played, rng: np.random.Generator) -> list[Played]:
-        """Each task gets its share of the copies, from the episodes in which its hand or object went somewhere."""
-        states, radius = State(*map(np.array, zip(*self._states, strict=True))), self.task.config.radius
-        steps, count, copies = len(played.live), len(played.success), [played]
-        for task, path in {MOVE: states.object, REACH: states.hand}.items():
-            away = distance(path, path[0]) > radius
-            # An object that was knocked farther from its goal than any starts gives a goal that is never asked for.
-            useful = np.flatnonzero((away[-1] & ((task == REACH) | (states.miss[-1] < states.miss[0].max())))[:count])
-            if size := int(min(_RELABELLED * count * self.progress.shares()[task], _MOST_COPIES * len(useful))):
-                rows = rng.choice(useful, size)
-                later = rng.integers(away.argmax(0)[rows], steps + 1)
-                if task == MOVE:
-                    # Where the object first landed is what counts. Else half are where it ended, to teach stopping.
-                    later = np.where(rng.random(size) < 0.5, steps, later)
-                    later = np.where(states.landed[-1, rows], states.landed.argmax(0)[rows], later)
-                goals = path[later, rows] + rng.normal(0, _BLUR * radius, (size, 3))
-                copies.append(self._relabelled(played, State(*(each[:, rows] for each in states)), rows, task, goals))
-                if task == REACH:
-                    copies[-1].live[np.arange(steps)[:, None] >= later + self.settings.lookahead] = False
-        return copies
+        states, sensed = State(*map(np.array, zip(*self._states, strict=True))), np.array(self._sensed)
+        copies = [relabel(played, states, sensed, rng) for relabel in (self._as_moving, self._as_reaching)]
+        return [played, *filter(None, copies)]
 
-    def _relabelled(self, played: Played, states: State, rows: Array, task: int, goals: Array) -> Played:
-        """The episodes in `rows`, whose `states` are (T + 1, rows, ...), as if they had been set `task` and `goals`."""
-        seen, sensed, layout = played.seen[:, rows], np.array(self._sensed)[:, rows], self.robot.layout
-        met = distance(states.hand, goals) < self.task.config.radius
-        if task == MOVE:
-            goals[:, 2], judge, truth = states.goal[0, :, 2], Judge(self.robot), np.zeros((len(rows), layout.size))
-            for step, state in enumerate(map(State._make, zip(*states, strict=True))):
-                truth[:, layout.object], truth[:, layout.goal] = state.object, goals
-                judge.update(truth)
-                met[step] = judge.success()
-                seen[step, :, self.inputs :] = self.task.hints(state._replace(goal=goals, miss=judge.miss))
-        seen[..., : len(self.mean)] = (self._aimed(sensed, sensed[0], task, goals) - self.mean) / self.deviation
+    def _as_moving(self, played: Played, states: State, sensed: Array, rng: np.random.Generator) -> Played | None:
+        # An object that was knocked farther from its goal than any starts gives a goal that is never asked for.
+        rows, later = self._pick(MOVE, states.object, states.miss[-1] < states.miss[0].max(), rng)
+        if not len(rows):
+            return None
+        # Where the object first landed is what counts. Else half are where it ended, to teach stopping.
+        later = np.where(rng.random(len(rows)) < 0.5, len(played.live), later)
+        later = np.where(states.landed[-1, rows], states.landed.argmax(0)[rows], later)
+        goals, layout = self._blurred(states.object[later, rows], rng), self.robot.layout
+        goals[:, 2], judge, truth = states.goal[0, rows, 2], Judge(self.robot), np.zeros((len(rows), layout.size))
+        met, hints = [], []
+        for state in map(State._make, zip(*(each[:, rows] for each in states), strict=True)):
+            truth[:, layout.object], truth[:, layout.goal] = state.object, goals
+            judge.update(truth)
+            met.append(judge.success())
+            hints.append(self.task.hints(state._replace(goal=goals, miss=judge.miss)))
+        copy = self._relabelled(played, sensed, rows, MOVE, goals, np.array(met))
+        copy.seen[..., self.inputs :] = hints
+        return copy
+
+    def _as_reaching(self, played: Played, states: State, sensed: Array, rng: np.random.Generator) -> Played | None:
+        rows, later = self._pick(REACH, states.hand, True, rng)
+        if not len(rows):
+            return None
+        goals = self._blurred(states.hand[later, rows], rng)
+        met = distance(states.hand[:, rows], goals) < self.task.config.radius
+        copy = self._relabelled(played, sensed, rows, REACH, goals, met)
+        copy.live[np.arange(len(played.live))[:, None] >= later + self.settings.lookahead] = False
+        return copy
+
+    def _pick(self, task: int, path: Array, fit: Array | bool, rng: np.random.Generator) -> tuple[Array, Array]:
+        """The task's share of copies, from the `fit` rows whose `path` went somewhere, and a step after each left."""
+        away = distance(path, path[0]) > self.task.config.radius
+        useful = np.flatnonzero((away[-1] & fit)[: self._rows])
+        size = min(_RELABELLED * self._rows * self.progress.shares()[task], _MOST_COPIES * len(useful))
+        rows = rng.choice(useful, int(size))
+        return rows, rng.integers(away.argmax(0)[rows], len(path))
+
+    def _blurred(self, points: Array, rng: np.random.Generator) -> Array:
+        return points + rng.normal(0, _BLUR * self.task.config.radius, points.shape)
+
+    def _relabelled(self, played: Played, sensed: Array, rows: Array, task: int, goals: Array, met: Array) -> Played:
+        """The episodes in `rows`, as if they had been set `task` and `goals`, which were `met` (T + 1, rows)."""
+        seen, aimed = played.seen[:, rows], self._aimed(sensed[:, rows], sensed[0, rows], task, goals)
+        seen[..., : len(self.mean)] = (aimed - self.mean) / self.deviation
         seen[..., self.inputs - 3 : self.inputs] = np.eye(3)[task]
         # A goal that was met before the arm moved teaches nothing.
         live, rewards = played.live[:, rows] & ~met[0], np.tile(met[1:, :, None] * 1.0, 2)

@@ -14,7 +14,7 @@ from posec_training.report import figures
 from posec_training.report.figures import LABELS
 
 _STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #1c2330; max-width: 68rem; margin: 2rem auto; padding: 0 1rem }
+body { font: 16px/1.5 system-ui, sans-serif; color: #1c2330; max-width: 76rem; margin: 2rem auto; padding: 0 1rem }
 .table { overflow-x: auto } table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
 th, td { padding: .3rem .7rem; border-bottom: 1px solid #d8dce3; text-align: right; white-space: nowrap }
 th:first-child, td:first-child { text-align: left } small { color: #5b6472 } img { max-width: 100% }
