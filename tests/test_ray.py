@@ -25,14 +25,18 @@ cluster.shutdown()
 """
 
 
-@pytest.fixture
-def cluster(tmp_path, monkeypatch):
+@pytest.fixture(autouse=True)
+def kept_local(tmp_path, monkeypatch):
     # Without this file, Ray's head asks cloud metadata servers where it runs, even with usage statistics off.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     # Off, this makes Ray take 127.0.0.1 as the machine's address, on Linux too.
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+
+
+@pytest.fixture
+def cluster():
     with subprocess.Popen([sys.executable, "-c", CLUSTER], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as head:
         address, process = head.stdout.readline().decode().strip(), psutil.Process(head.pid)
         yield address, process
@@ -47,6 +51,14 @@ def busy_workers(head):
         with suppress(psutil.NoSuchProcess):
             busy += [child] * " ".join(child.cmdline()).startswith("ray::_call")
     return busy
+
+
+def test_a_bad_address_is_refused_before_any_training(cli, tmp_path):
+    run = cli("train", "pusher", "--ray", "127.0.0.1", "--out", "bundle")
+    assert run.returncode == 1
+    assert "cannot join a cluster at '127.0.0.1'" in run.stderr
+    assert "parent policy" not in run.stderr
+    assert not (tmp_path / "bundle").exists()
 
 
 def test_a_cluster_that_loses_a_worker_makes_the_same_bundle(cluster, tmp_path):

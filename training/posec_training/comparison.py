@@ -22,6 +22,7 @@ from posec_training.baselines import rivals, studies
 from posec_training.pipeline import SMOKE, measure, unseen
 from posec_training.refinement import train_on_arm
 from posec_training.report.page import write_report
+from posec_training.spread import join
 from posec_training.stages import Job, Stages
 from posec_training.workspace import Arrays
 
@@ -61,7 +62,7 @@ def compare(
     figures, bundles = {}, []
     for task, cell in cells.items():
         print(cell.robot.config.name, flush=True)
-        stages = Stages(cell, seed, work or out.parent / "posec_work", ray=ray)
+        stages = Stages(cell, seed, work or out.parent / "posec_work", on_cluster=join(ray))
         comparison = Comparison(stages, find_config(task).parent, 2 if smoke else paper_arms)
         bundles.append(comparison.bundle)
         figures[comparison.bundle.name] = comparison.run(only or set(PARTS) - set(SUITE.get(task, ())))
@@ -82,7 +83,9 @@ class Comparison:
         reward = "reported" if robot.config.task.kind == "push" else "shaped"
         sizes = robot.config.training.paper.model_dump() | {"base_arms": paper_arms, "reward": reward}
         written = self.cell.with_settings(training={"paper": sizes})
-        self._paper = Stages(paper.as_written(written), self.seed, stages.workspace.folder, ray=stages.ray)
+        self._paper = Stages(
+            paper.as_written(written), self.seed, stages.workspace.folder, on_cluster=stages.on_cluster
+        )
         self.parent = fast.parent_policy(stages)
         self._after_parent, self._after_bundle = stages.branch(), stages
         draft = fast.make(stages, self.parent, *own_policies(robot, folder))

@@ -62,6 +62,6 @@ def learned_probes(stages: Stages, costs: Array) -> Array:
 
     def job(watch: Watch) -> Arrays:
         score = ProbeScore(stages.cell, costs, stages.stream(5))
-        return {"probes": search_probes(score, budget, stages.stream(6), watch.advance, stages.ray)}
+        return {"probes": search_probes(score, budget, stages.stream(6), watch.advance, stages.on_cluster)}
 
     return stages.one("probes", [config.probes.model_dump(), budget], budget, job)["probes"]

@@ -62,7 +62,7 @@ def make(stages: Stages, policies: list[Parent]) -> Bundle:
 
     def probing(watch: Watch) -> Arrays:
         score = MixtureReturn(draft, arms, np.vstack([each["weights"] for each in found]), stages.stream(13))
-        probes = search_probes(score, sizes.budget, stages.stream(14), watch.advance, stages.ray)
+        probes = search_probes(score, sizes.budget, stages.stream(14), watch.advance, stages.on_cluster)
         return {"probes": probes, "regression": score.regression(probes)}
 
     best = stages.one("probes", [robot.config.probes.model_dump(), sizes.probe_arms], sizes.budget, probing)

@@ -21,6 +21,7 @@ from posec_training.learners.device import CPU, Torch
 from posec_training.learners.learner import Watch
 from posec_training.learners.off_policy import OffPolicy
 from posec_training.parent import Parent
+from posec_training.spread import join
 from posec_training.stages import Stages
 from posec_training.workspace import Arrays
 
@@ -60,7 +61,7 @@ def train(
         if own[0] or settings.curriculum or settings.learner not in ("sac", "trpo") or device != "cpu":
             raise PosecError("the paper's recipe is TRPO alone: it takes no learner, curriculum, own policies or GPU")
         cell = paper.as_written(cell)
-    stages = Stages(cell, seed, work or out.parent / "posec_work", CPU if device == "cpu" else Torch(device), ray)
+    stages = Stages(cell, seed, work or out.parent / "posec_work", CPU if device == "cpu" else Torch(device), join(ray))
     if recipe == "paper":
         bundle, _ = measure(stages, paper.make(stages, paper.base_policies(stages)))
     else:

@@ -120,14 +120,18 @@ class ProbeScore:
 
 
 def search_probes(
-    score: Score, budget: int, seed: np.random.SeedSequence, advance: Callable[[float], object], ray: str | None = None
+    score: Score,
+    budget: int,
+    seed: np.random.SeedSequence,
+    advance: Callable[[float], object],
+    on_cluster: bool = False,
 ) -> Array:
     """With `probes.random`, the first random probes that are safe."""
     bounds, rng = probe_bounds(score.robot), np.random.default_rng(seed)
 
     def scores(points: Array) -> Array:
         advance(len(points))
-        found = dict(spread([partial(score, point.reshape(bounds.shape) * bounds) for point in points], ray))
+        found = dict(spread([partial(score, point.reshape(bounds.shape) * bounds) for point in points], on_cluster))
         return np.array([[found[index]] for index in range(len(points))])
 
     if score.robot.config.probes.random:

@@ -12,11 +12,10 @@ Result = TypeVar("Result")
 _RETRIES = 10  # for each job whose worker dies
 
 
-def spread(jobs: Sequence[Callable[[], Result]], address: str | None) -> Iterator[tuple[int, Result]]:
-    """Each job's index and result, as it finishes: here and in turn, or on the Ray cluster at `address`."""
+def join(address: str | None) -> bool:
+    """Join the Ray cluster at `address`, and return whether there is one."""
     if address is None:
-        yield from enumerate(map(operator.call, jobs))
-        return
+        return False
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     import ray
 
@@ -24,7 +23,18 @@ def spread(jobs: Sequence[Callable[[], Result]], address: str | None) -> Iterato
         try:
             ray.init(address, logging_level=logging.ERROR)
         except (ConnectionError, ValueError) as error:
-            raise PosecError(f"--ray: cannot join a cluster at {address!r}: {error}") from None
+            advice = "Is its head running, and is that its HOST:PORT?"
+            raise PosecError(f"--ray: cannot join a cluster at {address!r}. {advice} Ray says: {error}") from None
+    return True
+
+
+def spread(jobs: Sequence[Callable[[], Result]], on_cluster: bool) -> Iterator[tuple[int, Result]]:
+    """Each job's index and result, as it finishes: here and in turn, or on the Ray cluster that was joined."""
+    if not on_cluster:
+        yield from enumerate(map(operator.call, jobs))
+        return
+    import ray
+
     remote: Any = ray.remote(max_retries=_RETRIES)(_call)
     pending = {remote.remote(job): index for index, job in enumerate(jobs)}
     while pending:

@@ -30,8 +30,9 @@ _BAR = "{desc:<22}{percentage:3.0f}%|{bar:20}| {elapsed}, {remaining} left{postf
 class Stages:
     """A stage's inputs are those of the stage before it, plus its own. `seconds` holds what each took to compute."""
 
-    def __init__(self, cell: Cell, seed: int, work: Path, device: Device = CPU, ray: str | None = None) -> None:
-        self.cell, self.seed, self.workspace, self.device, self.ray = cell, seed, Workspace(work), device, ray
+    def __init__(self, cell: Cell, seed: int, work: Path, device: Device = CPU, on_cluster: bool = False) -> None:
+        self.cell, self.seed, self.workspace, self.device = cell, seed, Workspace(work), device
+        self.on_cluster = on_cluster
         self.seconds: dict[str, dict[str, float]] = {}
         unused: Any = {"config": {"name": True, "training": True, "probes": True, "arm": {"model", "frame"}}}
         self._inputs: list[Any] = [
@@ -51,13 +52,13 @@ class Stages:
 
     def one(self, name: str, inputs: object, total: float, job: Job) -> Arrays:
         """Run `job` here. It advances its watch by `total` in all."""
-        return self._run(name, inputs, total, {"": job}, None)[0]
+        return self._run(name, inputs, total, {"": job}, False)[0]
 
     def each(self, name: str, inputs: object, total: float, jobs: Mapping[str, Job]) -> list[Arrays]:
         """Run jobs that do not depend on each other, on the cluster if there is one. Each is kept under its label."""
-        return self._run(name, inputs, total, jobs, self.ray)
+        return self._run(name, inputs, total, jobs, self.on_cluster)
 
-    def _run(self, name: str, inputs: object, total: float, jobs: Mapping[str, Job], ray: str | None) -> list[Arrays]:
+    def _run(self, name: str, inputs: object, total: float, jobs: Mapping[str, Job], remote: bool) -> list[Arrays]:
         self._inputs.append(inputs)
         paths = [self.workspace.path(name.split()[0], [self._inputs, label]) for label in jobs]
         left = [(path, job) for path, job in zip(paths, jobs.values(), strict=True) if not path.exists()]
@@ -67,10 +68,10 @@ class Stages:
             kept = len(jobs) - len(left)
             bar.update(total * kept)
             calls = [
-                partial(_timed, job, Watch()) if ray else partial(self._watched, job, path, bar, total)
+                partial(_timed, job, Watch()) if remote else partial(self._watched, job, path, bar, total)
                 for path, job in left
             ]
-            for done, (index, result) in enumerate(spread(calls, ray if calls else None)):
+            for done, (index, result) in enumerate(spread(calls, remote)):
                 save(left[index][0], result)
                 left[index][0].with_suffix(".partial").unlink(missing_ok=True)
                 bar.update(total * (kept + done + 1) - bar.n)
