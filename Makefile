@@ -15,10 +15,10 @@ PACKAGES := $(wildcard src/*/package.xml src/*/setup.py src/posec_msgs/*/*.* src
 demo: setup
 	@$(WORKSPACE) && posec run $(ARGS)
 
-# Two jobs, so that the extras install while the workspace builds.
+# Two jobs, so that the extras install while the workspace builds. ROS tests mostly wait, so three workers fit two cores.
 test:
 	@$(MAKE) --no-print-directory --jobs 2 lint
-	$(WORKSPACE) && pytest --numprocesses 2 --dist worksteal -rR $(ARGS)
+	$(WORKSPACE) && pytest --numprocesses 3 --dist worksteal -rR $(ARGS)
 
 lint: setup .venv/.extras
 	$(WORKSPACE) && ruff check . && ruff format --check . && mypy && lint-imports

@@ -4,7 +4,6 @@ import pytest
 import posec
 from posec.mixture import Mixture, weigh
 from posec_sim.cell import load_cell
-from posec_sim.tasks import State
 from posec_training.curricula import make_collector
 from posec_training.curricula.curious import FAR, MOVE, REACH
 from posec_training.curricula.progress import Progress
@@ -69,12 +68,13 @@ def test_a_copy_that_keeps_its_goal_is_the_episode_itself(task):
     played = play(
         problem, lambda inputs: mixture((inputs[:, :size] * problem.deviation + problem.mean).astype("f")), rng
     )
-    states = State(*map(np.array, zip(*problem._states, strict=True)))
-    copy = problem._relabelled(played, states, np.arange(24), MOVE, states.goal[0].copy())
+    assert set(tasks_of(problem, problem.hindsight(played, rng)[1])) == {MOVE}
+    problem._pick = lambda *_: (np.arange(24), np.zeros(24, int))
+    problem._blurred = lambda *_: problem.episodes.state.goal.copy()
+    copy = problem.hindsight(played, rng)[1]
     assert played.success.mean() > 0.5
     np.testing.assert_array_equal(copy.rewards, played.rewards)
     np.testing.assert_allclose(copy.seen, played.seen, atol=1e-5)
-    assert set(tasks_of(problem, problem.hindsight(played, rng)[1])) == {MOVE}
 
 
 def test_curious_needs_an_object(effort_bundle):
