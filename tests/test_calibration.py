@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import posec
+from posec.describe import describe_calibration
 from posec.mixture import Mixture, weigh
 from posec.monitor import Monitor
 from posec.samples import Samples
@@ -150,9 +151,15 @@ def test_the_monitor_notices_a_new_tool(fr3, change, noticed):
     assert np.any(alarms, axis=0).all() if noticed else not np.any(alarms)
 
 
-def test_unevenly_timed_probes_measure_geometry_alone(fr3):
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [({"even": False}, "uneven"), ({"speed": 0.3}, "slowed"), ({"speed": 0.3, "even": False}, "slowed")],
+)
+def test_slowed_or_uneven_probes_measure_geometry_alone_and_say_why(fr3, change, cause):
     even = posec.calibrate(fr3, ArmEnv(task=fr3, arm_seed=1), seed=0).calibration
-    uneven = posec.Calibration.from_samples(fr3, even.samples.model_copy(update={"even": False}))
+    uneven = posec.Calibration.from_samples(fr3, even.samples.model_copy(update=change))
     assert uneven.parameters["tool_length"] == even.parameters["tool_length"]
     assert uneven.parameters["payload"] == 0.25
     assert even.uncertainty["payload"] < 0.01 < 0.1 < uneven.uncertainty["payload"]
+    assert f"{cause}, so only geometry" in describe_calibration(fr3, uneven)
+    assert "only geometry" not in describe_calibration(fr3, even)

@@ -75,9 +75,20 @@ def describe_calibration(bundle: Bundle, calibration: Calibration, truth: Mappin
         lines.append(f"{p.name:<{width}}  {value:8.4f} {spread:8.4f}{true}  {p.unit}")
     weights = calibration.weights
     largest = ", ".join(f"#{index} {weights[index]:.2f}" for index in np.argsort(-weights)[:4] if weights[index])
-    lines.append(
-        f"poses fit to {calibration.residual * 1e3:.1f} mm, and lag by {calibration.pose_latency * 1e3:.0f} ms"
-    )
-    return "\n".join(
-        [*lines, f"{np.count_nonzero(weights)} of {len(weights)} base policies have weight, most of all {largest}"]
-    )
+    lines += [
+        f"poses fit to {calibration.residual * 1e3:.1f} mm, and lag by {calibration.pose_latency * 1e3:.0f} ms",
+        f"{np.count_nonzero(weights)} of {len(weights)} base policies have weight, most of all {largest}",
+    ]
+    return "\n".join([*lines, *caveats(bundle, calibration)])
+
+
+def caveats(bundle: Bundle, calibration: Calibration) -> list[str]:
+    """Why a part of the family went unmeasured, if one did."""
+    samples = calibration.samples
+    if samples is None or bundle.robot.family.geometric.all():
+        return []
+    if samples.speed < 1:
+        return ["The probes were slowed, so only geometry was measured: calibrate again at a speed of 1"]
+    if not samples.even:
+        return ["The timing was uneven, so only geometry was measured: try again with less else running"]
+    return []

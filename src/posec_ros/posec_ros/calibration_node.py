@@ -8,6 +8,7 @@ from rclpy.action import ActionServer, CancelResponse, GoalResponse
 from rclpy.action.server import ServerGoalHandle
 
 from posec.calibration import Calibration
+from posec.describe import caveats
 from posec.errors import CalibrationError, PosecError
 from posec.motion import Step, check_gravity, go_home, probe
 from posec.plausibility import check_arm
@@ -87,8 +88,7 @@ class CalibrationNode(Mover):
             note = f"saved as {self._store.save(calibration)}"
         except OSError as error:
             note = f"could not be saved in {self._store.folder}: {error.strerror}"
-        if calibration.samples and not calibration.samples.even and not self.robot.family.geometric.all():
-            note += ". The timing was uneven, so only geometry was measured: try again with less else running"
+        note = ". ".join([note, *caveats(self.bundle, calibration)])
         self.get_logger().info(f"calibrated, and {note}")
         goal.succeed()
         return Calibrate.Result(message=note, calibration=message)
