@@ -151,6 +151,20 @@ def test_the_monitor_notices_a_new_tool(fr3, change, noticed):
     assert np.any(alarms, axis=0).all() if noticed else not np.any(alarms)
 
 
+@pytest.mark.parametrize("hidden", [True, False])
+def test_a_hidden_marker_is_no_change_of_arm_but_one_that_fell_off_is(pusher, hidden):
+    env = ArmEnv(arm_seed=7)
+    policy, robot = posec.calibrate(pusher, env, seed=0), pusher.robot
+    monitor = Monitor(robot, pusher.manifest.trust, policy.calibration.arm(pusher), policy.calibration.pose_latency)
+    observation, alarms = env.reset(seed=0)[0], []
+    last_seen = observation[robot.layout.hand].copy()
+    for step in range(30):
+        observation[robot.layout.hand] = last_seen
+        alarms.append(monitor.update(observation, command := policy(observation), hidden * step * robot.period))
+        observation = env.step(command)[0]
+    assert np.any(alarms) != hidden
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [({"even": False}, "uneven"), ({"speed": 0.3}, "slowed"), ({"speed": 0.3, "even": False}, "slowed")],

@@ -40,6 +40,9 @@ def test_inspect_plots_a_calibration_and_exports_its_urdf(cli, tmp_path):
     assert shown.returncode == 0, shown.stderr
     assert (tmp_path / "fit.png").read_bytes().startswith(b"\x89PNG")
     assert '<joint name="wrist_flex"' in (tmp_path / "arm.urdf").read_text()
+    retrained = (tmp_path / "arm.json").read_text().replace(posec.load("pusher").id, "0" * 16)
+    (tmp_path / "other.json").write_text(retrained)
+    assert "Give its folder with --bundle" in cli("inspect", "other.json").stderr
 
 
 @pytest.mark.parametrize(
@@ -107,6 +110,27 @@ def test_only_a_simulation_starts_by_itself_and_it_stays_on_loopback():
 def test_a_missing_rviz_is_named_before_anything_starts():
     with pytest.raises(posec.PosecError, match="rviz2 is not installed"):
         plan({"rviz": "true"})
+
+
+@pytest.mark.parametrize(
+    ("section", "applies"),
+    [
+        *((section, True) for section in ("/**", "/arm2/**", "/*/policy_node", "/**/autostart_node", "arm2/*")),
+        *((section, False) for section in ("/arm/**", "/arm2/other_node", "/policy_node", "/arm2/left/**", "/arm.")),
+    ],
+)
+def test_a_section_applies_only_to_the_nodes_that_it_names(tmp_path, section, applies):
+    (file := tmp_path / "cell.yaml").write_text(
+        f"/arm2/guard_node: {{ros__parameters: {{speed: 0.2}}}}\n{section}: {{ros__parameters: {{speed: 0.9}}}}"
+    )
+    assert plan({"config": str(file), "namespace": "arm2"}).parameters["speed"] == (0.9 if applies else 0.2)
+
+
+@pytest.mark.parametrize("indent", ["", "  "])
+def test_a_key_beside_the_sections_is_refused_and_not_dropped(tmp_path, indent):
+    (file := tmp_path / "cell.yaml").write_text(f"{(CONFIG / 'posec.yaml').read_text()}{indent}speed: 0.2\n")
+    with pytest.raises(posec.PosecError, match="'speed' is not in a mapping under ros__parameters"):
+        plan({"config": str(file)})
 
 
 def test_each_namespace_gets_its_own_section_of_a_parameter_file(tmp_path):

@@ -17,8 +17,9 @@ import posec
 from posec.bundle import PRETRAINED
 from posec_msgs.action import Calibrate
 from posec_msgs.msg import Calibration
+from posec_ros.joint_reader import JointReader
 from posec_ros.messages import to_message
-from posec_ros.node import LATCHED
+from posec_ros.node import LATCHED, LINGER
 from tests.ros.outside_driver import JOINTS
 from tests.ros.rig import NODES, Rig, wait
 
@@ -275,3 +276,20 @@ def test_check_passes_a_good_cell_and_gives_remedies_for_a_bad_one(outside, cli)
         ):
             assert text in bad.stdout
         assert not rig.commands
+
+
+def test_a_continuous_joint_is_unwrapped_in_a_move_and_read_afresh_after_a_pause(effort_bundle):
+    with Rig(effort_bundle, driver="external") as rig:
+        node, robot = rig.node, rig.bundle.robot
+        node.robot, node.settings, node.now = robot, rig.settings, time.monotonic
+        reader, out = JointReader(node, lambda: None), node.create_publisher(JointState, "joint_states", 1)
+
+        def read(turn):
+            count, wrapped = reader.count, (robot.start[-1] + turn + math.pi) % math.tau - math.pi
+            state = JointState(name=robot.joints, position=[0.0] * 4 + [wrapped])
+            wait(lambda: out.publish(state) or time.sleep(0.05) or reader.count > count)
+            return reader.angles[-1] - robot.start[-1]
+
+        assert [read(turn) for turn in (0, 2, 4)] == pytest.approx([0, 2, 4])
+        time.sleep(LINGER)
+        assert read(4) == pytest.approx(4 - math.tau)

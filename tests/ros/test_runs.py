@@ -10,6 +10,7 @@ import numpy as np
 import psutil
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import PoseStamped
 from std_msgs.msg import String
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import MarkerArray
@@ -73,11 +74,17 @@ def test_an_outside_driver_waits_to_be_asked_and_then_succeeds(outside):
         assert rig.episode().success
 
 
-def test_the_fr3_calibrates_and_pushes_in_position_mode():
-    with Rig("fr3_pusher", real_time_factor=2) as rig:
+def test_the_fr3_pushes_to_a_goal_in_its_own_frame_and_can_be_calibrated_again():
+    askew = {"tracker_offset_x": 0.019, "tracker_offset_y": 0.019} | {f"tracker_rotation_{a}": 0 for a in "xyz"}
+    with Rig("fr3_pusher", real_time_factor=2, arm=askew, goal=[0.5, 0, 0]) as rig:
+        puck = []
+        rig.node.create_subscription(PoseStamped, "object_pose", lambda pose: puck.append(pose.pose.position), 1)
         assert rig.launch().calibrate().error_code == Calibrate.Result.NONE
         rig.wait_ready()
         assert rig.episode().success
+        assert np.hypot(puck[-1].x - 0.519, puck[-1].y - 0.019) < 0.015
+        rig.send_goal()
+        wait(lambda: rig.activity["calibration_node"] == "probing")
         assert "stopped itself" not in rig.logs()
 
 
@@ -158,13 +165,18 @@ def test_the_view_has_what_rviz_is_set_to_show():
         assert seen[DiagnosticArray].status[0].message == "ready"
 
 
-def test_a_new_payload_is_noticed_before_the_episode():
-    with Rig("fr3_pusher") as rig:
+@pytest.mark.parametrize(
+    ("name", "value", "reason", "moves"),
+    [("payload", 2.0, r"carry about [12]\.\d kg more", True), ("tool_length", 0.3, r"hand is \d+ mm from", False)],
+)
+def test_a_new_payload_is_noticed_before_the_episode_and_a_new_tool_before_any_move(fr3, name, value, reason, moves):
+    with Rig("fr3_pusher", start_angles=(fr3.robot.start + 0.1 * np.eye(7)[0]).tolist()) as rig:
         swap = rig.node.create_publisher(ArmParameters, "sim/set_parameters", 1)
         rig.launch(calibration=True)
         wait(swap.get_subscription_count)
-        swap.publish(ArmParameters(names=["payload"], values=[2.0]))
+        swap.publish(ArmParameters(names=[name], values=[value]))
         stopped = rig.episode()
         assert stopped.code == EpisodeResult.ARM_CHANGED
-        assert re.search(r"carry about [12]\.\d kg more", stopped.message)
+        assert re.search(reason, stopped.message)
+        assert (np.ptp([state[1][0] for state in rig.states]) > 0.005) == moves
         assert not rig.call("start").success

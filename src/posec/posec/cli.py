@@ -238,9 +238,10 @@ def inspect(
             raise PosecError("--plot and --urdf need a calibration's file, not a bundle")
         return print(text)
     calibration = Calibration.load(target)
-    if bundle is None and calibration.bundle_name not in shipped():
-        raise PosecError(f"{target} was made with the bundle {calibration.bundle_name}. Give its folder with --bundle")
-    opened = load(bundle or calibration.bundle_name)
+    name = calibration.bundle_name
+    if bundle is None and (name not in shipped() or load(name).id != calibration.bundle_id):
+        raise PosecError(f"{target} was made with a bundle {name} that is not shipped. Give its folder with --bundle")
+    opened = load(bundle or name)
     arm = calibration.arm(opened)
     print(describe_calibration(opened, calibration))
     if plot:

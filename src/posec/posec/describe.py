@@ -90,5 +90,8 @@ def caveats(bundle: Bundle, calibration: Calibration) -> list[str]:
     if samples.speed < 1:
         return ["The probes were slowed, so only geometry was measured: calibrate again at a speed of 1"]
     if not samples.even:
-        return ["The timing was uneven, so only geometry was measured: try again with less else running"]
+        return [
+            "The timing was uneven, so only geometry was measured: "
+            "try again with less else running, and joint states at 100 Hz or more"
+        ]
     return []

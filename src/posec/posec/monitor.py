@@ -13,6 +13,7 @@ from posec.schema import Array
 _WINDOW = 0.8  # s
 _LEAST_LOAD = 0.2  # kg
 _TIMING = 0.015  # s by which a pose may be older or newer than its usual latency
+_STALE = 1.5  # control periods, after which a pose says nothing of where the hand is
 
 
 class Monitor:
@@ -36,14 +37,9 @@ class Monitor:
 
     def update(self, observation: Array, command: Array, pose_age: float = 0) -> np.ndarray:
         """Call at each control step, with the command that was asked for. Returns whether the arm has changed."""
-        robot, layout, kinematics = self.robot, self.robot.layout, self.kinematics
+        robot, layout = self.robot, self.robot.layout
         angles, velocities = observation[..., layout.angles], observation[..., layout.velocities]
-        then = angles - velocities * (self._latency + pose_age)
-        predicted, later = kinematics.to_tracker(kinematics.hand(np.stack([then, then + velocities * _TIMING])))
-        # Timing can only excuse a gap along the hand's path.
-        gap, path = observation[..., layout.hand] - predicted, later - predicted
-        excused = np.clip((gap * path).sum(-1) / ((path**2).sum(-1) + 1e-12), -1, 1)
-        self._gaps.append(np.nan_to_num(length(gap - excused[..., None] * path)))
+        self._gaps.append(self._gap(observation, pose_age))
         self.hand_gap = _middle(self._gaps)
         if any(robot.gravity):
             if self._last is not None:
@@ -51,6 +47,12 @@ class Monitor:
                 self.load = _middle(self._loads)
             self._last = self._filter(command, angles, velocities), velocities.copy()
         return (self.hand_gap > self.trust.max_hand_gap) | (self.load > (self.trust.max_load or np.inf))
+
+    def glance(self, observation: Array, pose_age: float = 0) -> np.ndarray:
+        """Call before a move. Returns whether this one pose shows a change that is too large to set out with."""
+        self.hand_gap = self._gap(observation, pose_age)
+        # The arm may stand far from where it was probed, so it gets more room than in an episode.
+        return self.hand_gap > 2 * self.trust.max_hand_gap
 
     def weigh(self, observation: Array) -> np.ndarray:
         """Call in position mode, while the start pose is the target. Returns whether the arm has changed.
@@ -67,6 +69,18 @@ class Monitor:
             return f"the hand is {self.hand_gap * 1e3:.0f} mm from where the calibration puts it"
         direction = "more" if self.load > 0 else "less"
         return f"the joints carry about {abs(self.load):.1f} kg {direction} than when they were calibrated"
+
+    def _gap(self, observation: Array, pose_age: float) -> Array:
+        layout, kinematics = self.robot.layout, self.kinematics
+        if pose_age > _STALE * self.robot.period:
+            return np.zeros(observation.shape[:-1])
+        velocities = observation[..., layout.velocities]
+        then = observation[..., layout.angles] - velocities * (self._latency + pose_age)
+        predicted, later = kinematics.to_tracker(kinematics.hand(np.stack([then, then + velocities * _TIMING])))
+        # Timing can only excuse a gap along the hand's path.
+        gap, path = observation[..., layout.hand] - predicted, later - predicted
+        excused = np.clip((gap * path).sum(-1) / ((path**2).sum(-1) + 1e-12), -1, 1)
+        return np.nan_to_num(length(gap - excused[..., None] * path))
 
     def _carried(self, angles: Array, velocities: Array, command: Array, before: Array) -> Array:
         robot = self.robot

@@ -1,8 +1,9 @@
 """Which processes a run needs, with which parameters. The launch file and `posec run` both start what this plans."""
 
 import os
+import re
 import secrets
-from fnmatch import fnmatchcase
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -14,7 +15,8 @@ from posec.errors import PosecError
 from posec.schema import Record, read_yaml
 from posec_ros.settings import Name, Settings
 
-OUR_NODES = ("sim_node", "guard_node", "calibration_node", "policy_node")
+_ALWAYS = ("guard_node", "calibration_node", "policy_node")
+_NODES = (*_ALWAYS, "sim_node", "view_node", "autostart_node")
 
 
 class Switches(Record):
@@ -56,7 +58,7 @@ def plan(arguments: dict[str, Any]) -> Plan:
     if switches.rviz and "rviz2" not in get_packages_with_prefixes():
         raise PosecError("rviz: rviz2 is not installed. Install ros-jazzy-rviz2, or use viewer in simulation")
 
-    executables = [("posec_sim", "sim_node")] * simulated + [("posec_ros", name) for name in OUR_NODES[1:]]
+    executables = [("posec_sim", "sim_node")] * simulated + [("posec_ros", name) for name in _ALWAYS]
     executables += [("posec_ros", "view_node")] * switches.rviz
     executables += [("posec_ros", "autostart_node")] * (simulated if switches.autostart is None else switches.autostart)
     # A simulation that is visible on a lab's network could command a real arm.
@@ -69,18 +71,15 @@ def plan(arguments: dict[str, Any]) -> Plan:
 def read_parameters(path: Path, namespace: str) -> dict[str, Any]:
     """A plain mapping, or a ROS parameter file. Its sections that name our nodes apply to all of them."""
     data = read_yaml(path)
-    sections = _sections(data, "") if isinstance(data, dict) else {}
-    if sections:
-        ours = [f"{namespace.rstrip('/')}/{name}" for name in OUR_NODES]
-        matching = [
-            values
-            for pattern, values in sections.items()
-            if any(fnmatchcase(name, pattern.replace("/**", "*")) for name in ours)
-        ]
+    leaves = list(_leaves(data, "")) if isinstance(data, dict) else []
+    if any(key == "ros__parameters" for _, key, _ in leaves):
+        for _, key, value in leaves:
+            if key != "ros__parameters" or not isinstance(value, dict | None):
+                raise PosecError(f"{path}: {key!r} is not in a mapping under ros__parameters. Check its indentation")
+        matching = [values or {} for section, _, values in leaves if _names_ours(section, namespace)]
         if not matching:
-            raise PosecError(
-                f"{path}: none of its sections ({', '.join(sections)}) names our nodes in {namespace}. Use /**"
-            )
+            sections = ", ".join(section for section, _, _ in leaves)
+            raise PosecError(f"{path}: none of its sections ({sections}) names our nodes in {namespace}. Use /**")
         data = {key: value for values in matching for key, value in values.items()}
     values = Settings.parse(data, path).model_dump(exclude_unset=True)
     # A path in the file means the same wherever the command is typed.
@@ -90,14 +89,19 @@ def read_parameters(path: Path, namespace: str) -> dict[str, Any]:
     return values
 
 
-def _sections(data: dict, prefix: str) -> dict[str, dict]:
-    found: dict[str, dict] = {}
+def _leaves(data: dict, section: str) -> Iterator[tuple[str, Any, Any]]:
+    """The section, key and value of each `ros__parameters`, and of whatever else is not a mapping."""
     for key, value in data.items():
-        if key == "ros__parameters" and isinstance(value, dict | None):
-            found[prefix or "/**"] = value or {}
-        elif isinstance(value, dict):
-            found |= _sections(value, f"{prefix}/{str(key).strip('/')}")
-    return found
+        if key != "ros__parameters" and isinstance(value, dict):
+            yield from _leaves(value, f"{section}/{str(key).strip('/')}")
+        else:
+            yield section or "/**", key, value
+
+
+def _names_ours(section: str, namespace: str) -> bool:
+    """As in ROS, `*` stands for one part of a name, and `**` for any number."""
+    pattern = re.escape(section).replace(r"/\*\*", r"(/\w+)*").replace(r"\*", r"\w*")
+    return any(re.fullmatch(pattern, f"{namespace.rstrip('/')}/{name}") for name in _NODES)
 
 
 def frame_prefix(namespace: str) -> str:

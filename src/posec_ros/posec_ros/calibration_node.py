@@ -155,7 +155,9 @@ class CalibrationNode(Mover):
                 self.get_logger().error(f"the saved calibration is not used: {error}")
             else:
                 self._publish(calibration)
-                self.get_logger().info(f"loaded the calibration {path}")
+                self.get_logger().info(
+                    ". ".join([f"loaded the calibration {path}", *caveats(self.bundle, calibration)])
+                )
 
     def _on_episode(self, result: msg.EpisodeResult) -> None:
         if result.code == msg.EpisodeResult.ARM_CHANGED:

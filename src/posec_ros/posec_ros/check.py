@@ -16,7 +16,7 @@ from posec_ros.node import PosecNode, run
 from posec_ros.pose_reader import PoseReader
 
 _DISCOVERY, _LISTENING = 1.5, 2.0  # s
-_LEAST_STATE_RATE = 50  # Hz
+_LEAST_STATE_RATE = {"position": 50, "effort": 100}  # Hz
 
 Finding = tuple[str, str | None]
 
@@ -63,7 +63,7 @@ class Check(PosecNode):
             yield self._rate(
                 "joints",
                 elapsed,
-                max(_LEAST_STATE_RATE, 2 / robot.period),
+                max(_LEAST_STATE_RATE[robot.config.control.mode], 2 / robot.period),
                 "Use the driver's fastest joint state topic",
             )
             yield "joint units", _raised(lambda: check_joints(robot, joints.angles))
@@ -75,7 +75,7 @@ class Check(PosecNode):
             )
             yield f"{point} from {poses.sources[point]}", problem and f"{problem}. {remedy}"
             if not problem and point != "goal":
-                yield self._rate(point, elapsed, min(1 / robot.period, 20) * 0.75, "Raise the tracker's rate")
+                yield self._rate(point, elapsed, min(1 / robot.period, 20) * 0.8, "Raise the tracker's rate")
         if not joints.problem() and not poses.problem(["hand"]):
             yield "the hand's pose agrees with the joints", _raised(lambda: check_arm(robot, observation))
             computed = "it is computed from the nominal model, and says nothing of the real arm. Use an outside tracker"
@@ -91,7 +91,7 @@ class Check(PosecNode):
         # From the first message on, since a publisher may have been discovered late.
         times = self._arrivals[name]
         rate = (len(times) - 1) / (self.now() - times[0]) if len(times) > 2 else len(times) / elapsed
-        return (f"{name} at {rate:.0f} Hz", None if rate >= 0.95 * least else f"{least:.0f} Hz are needed. {remedy}")
+        return (f"{name} at {rate:.0f} Hz", None if rate >= 0.9 * least else f"{least:.0f} Hz are needed. {remedy}")
 
     def _limits(self) -> str | None:
         limits = SafetyFilter(self.robot, self.robot.chain.of(self.robot.family.center))

@@ -12,6 +12,7 @@ from std_srvs.srv import Trigger
 
 from posec.calibration import Calibration
 from posec.motion import Step
+from posec.schema import Array
 from posec.supervision import LiftWatch, Supervisor
 from posec_msgs.msg import Command, GuardState, Heartbeat
 from posec_msgs.srv import Acquire
@@ -41,6 +42,7 @@ class GuardNode(PosecNode):
         self._backed_up = self._other_guard = self._asked = -np.inf
         self._clock_moved = (0.0, 0.0)
         self._jumps = 0
+        self._arm: Array | None = None
         self._supervisor: Supervisor | None = None
         self._topic_problem: str | None = "the guard is still starting"
         self._states = self.create_publisher(GuardState, "guard/state", 1)
@@ -87,7 +89,7 @@ class GuardNode(PosecNode):
             state.owner, state.fault, state.code = request.node, "", ""
             # An idle node's heartbeat is slow, and quickens only now.
             self._peers = {name: (now, text) for name, (_, text) in self._peers.items()}
-            self._supervisor = Supervisor(self.commander.filter, self.joints.angles)
+            self._believe()
             self._due, self._jumps = self.now() + 0.5, self.joints.jumps
             self._publish_state()
         return response
@@ -148,7 +150,12 @@ class GuardNode(PosecNode):
         return response
 
     def _on_calibration(self, calibration: Calibration | None, _: str) -> None:
-        self.commander.believe(calibration.arm(self.bundle) if calibration else None)
+        self._arm = calibration.arm(self.bundle) if calibration else None
+        self._believe()
+
+    def _believe(self) -> None:
+        # An arm that is calibrated again may have a new tool.
+        self.commander.believe(None if self.state.owner == "calibration_node" else self._arm)
         if self.state.lease:
             self._supervisor = Supervisor(self.commander.filter, self.joints.angles)
 

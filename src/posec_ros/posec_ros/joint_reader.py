@@ -8,7 +8,7 @@ import numpy as np
 from sensor_msgs.msg import JointState
 
 from posec.motion import Sensed
-from posec_ros.node import SENSOR, PosecNode
+from posec_ros.node import LINGER, SENSOR, PosecNode
 
 _JUMP = 0.25  # s
 _DIFFERENCE_TIME = 0.008  # s
@@ -93,8 +93,8 @@ class JointReader:
         if 0 < stamp < self.stamp - _JUMP or now < self.sensed.time:
             self.jumps += 1
         if self._wraps:
-            # Some drivers wrap a continuous joint to ±π.
-            near = (self.angles if self.count else self._node.robot.start)[self._wraps]
+            # Some drivers wrap a continuous joint to ±π. Idle nodes last heard different angles, and must agree.
+            near = (self.angles if time.monotonic() - self.arrived < LINGER else self._node.robot.start)[self._wraps]
             angles[self._wraps] = near + (angles[self._wraps] - near + np.pi) % (2 * np.pi) - np.pi
         self._differentiate(angles, stamp if stamp > self.stamp else now)
         if finite[1]:

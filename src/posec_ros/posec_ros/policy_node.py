@@ -22,6 +22,7 @@ from posec_ros.mover import Mover
 from posec_ros.node import run
 
 _SCENE_TIME = 0.3  # s for the arm to settle, and the poses of a new scene to arrive
+_DOUBT_TIME = 0.4  # s for which a gap must last, so that a wild pose withdraws no calibration
 
 
 class PolicyNode(Mover):
@@ -44,7 +45,8 @@ class PolicyNode(Mover):
     def check_scene(self) -> None:
         if self.settings.tracker == "always":
             check_arm(self.robot, self.sensed.observation)
-        check_joints(self.robot, self.joints.angles)
+        else:
+            check_joints(self.robot, self.joints.angles)
 
     def on_state(self) -> None:
         super().on_state()
@@ -54,8 +56,7 @@ class PolicyNode(Mover):
     def after_step(self) -> None:
         if self._monitor and self._unchecked:
             (observation, command), self._unchecked = self._unchecked, None
-            age = min(time.monotonic() - self.poses.arrived.get("hand", -np.inf), self.robot.period)
-            if self._monitor.update(observation, command, age):
+            if self._monitor.update(observation, command, self.poses.age("hand")):
                 raise _changed(self._monitor)
 
     def wind_down(self) -> bool:
@@ -111,21 +112,21 @@ class PolicyNode(Mover):
     def _episode(self, policy: Policy) -> Iterator[Step]:
         robot, sensed, speed, calibration = self.robot, self.sensed, self.settings.speed, policy.calibration
         self.activity, self._monitor, self._judge = "homing", None, Judge(robot)
+        self.poses.believe(policy.controller.kinematics)
+        monitor = Monitor(robot, self.bundle.manifest.trust, calibration.arm(self.bundle), calibration.pose_latency)
+        yield from self._check_hand(monitor)
         yield from go_home(robot, sensed, speed)
         if self._reset_scene.service_is_ready():
             reply, until = self._reset_scene.call_async(Trigger.Request()), sensed.time + 5
             while not reply.done() and sensed.time < until:
-                yield self._hold()
+                yield self._hold(robot.start)
         until = sensed.time + _SCENE_TIME
         while sensed.time < until:
-            yield self._hold()
-        self._monitor = Monitor(
-            robot, self.bundle.manifest.trust, calibration.arm(self.bundle), calibration.pose_latency
-        )
-        if not robot.effort and self._monitor.weigh(sensed.observation):
-            raise _changed(self._monitor)
+            yield self._hold(robot.start)
+        if not robot.effort and monitor.weigh(sensed.observation):
+            raise _changed(monitor)
         check_task(robot, sensed.observation, policy.controller.kinematics)
-        self.activity = "running"
+        self.activity, self._monitor = "running", monitor
         for _ in range(robot.steps(robot.config.task.duration / speed)):
             if robot.config.task.judged != "end":
                 self._judge.update(self._measured())
@@ -133,9 +134,17 @@ class PolicyNode(Mover):
             self._unchecked = sensed.observation.copy(), command
             yield Step(command, robot.period)
 
-    def _hold(self) -> Step:
+    def _check_hand(self, monitor: Monitor) -> Iterator[Step]:
+        """A longer tool could meet the table before an episode's monitor noticed it."""
+        angles, until = self.joints.angles.copy(), self.sensed.time + _DOUBT_TIME
+        while monitor.glance(self.sensed.observation, self.poses.age("hand")):
+            if self.sensed.time > until:
+                raise _changed(monitor)
+            yield self._hold(angles)
+
+    def _hold(self, angles: Array) -> Step:
         if not self.robot.effort:
-            return Step(self.robot.start, self.robot.period)
+            return Step(angles, self.robot.period)
         return brake(self.robot, self.joints.angles, self.joints.velocities, self.sensed.interval)._replace(
             duration=SERVO_PERIOD
         )

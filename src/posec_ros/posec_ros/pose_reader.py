@@ -10,6 +10,7 @@ import numpy as np
 from geometry_msgs.msg import PoseStamped
 
 from posec.errors import PosecError
+from posec.kinematics import Kinematics
 from posec.motion import Sensed
 from posec_ros.frames import Frames
 from posec_ros.joint_reader import seconds
@@ -50,6 +51,11 @@ class PoseReader:
                 self.sources[point] = node.resolve_topic_name(self._topics[point])
         self.listen(True)
 
+    def believe(self, kinematics: Kinematics) -> None:
+        """Add the tracker's error to the goal parameter, since that error is taken out of every position."""
+        if goal := self._node.settings.goal:
+            self.positions["goal"][:] = kinematics.to_tracker(np.array(goal))
+
     def listen(self, on: bool) -> None:
         if on and not self._subscriptions:
             self._subscriptions = [
@@ -59,13 +65,17 @@ class PoseReader:
         while self._subscriptions and not on:
             self._node.destroy_subscription(self._subscriptions.pop())
 
+    def age(self, point: str) -> float:
+        """Seconds since `point` last came, which is for ever if it is not read."""
+        return time.monotonic() - self.arrived.get(point, -math.inf)
+
     def problem(self, points: Iterable[str]) -> str | None:
         """Why one of `points` cannot be used now, if one cannot."""
         for frame, point in self._on_tf.items():
             if self._tf().carrier(frame) is None:
                 self._place(point, frame, (0, 0, 0), 0)
         for point in points:
-            if time.monotonic() - self.arrived[point] > self._node.settings.pose_timeout:
+            if self.age(point) > self._node.settings.pose_timeout:
                 silent = "is silent" if self.arrived[point] < 0 else "fell silent"
                 return f"{self.sources[point]} {self._flaws.get(point, silent)}"
         return None

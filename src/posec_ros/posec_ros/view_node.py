@@ -51,6 +51,7 @@ class ViewNode(PosecNode):
         arm = calibration.arm(self.bundle) if calibration else self.robot.family.center
         self._weights = calibration.weights if calibration else np.zeros(0)
         self._kinematics = self.robot.chain.of(arm)
+        self._poses.believe(self._kinematics)
         self._description.publish(String(data=skeleton(self.robot, arm, self._prefix)))
 
     def _on_heartbeat(self, beat: Heartbeat) -> None:
