@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import posec
+from posec.calibration import motionless
 from posec.describe import describe_calibration
 from posec.mixture import Mixture, weigh
 from posec.monitor import Monitor
@@ -149,6 +150,16 @@ def test_the_monitor_notices_a_new_tool(fr3, change, noticed):
         observation = episodes.step(command)
     assert not np.any(alarms[:40])
     assert np.any(alarms, axis=0).all() if noticed else not np.any(alarms)
+
+
+@pytest.mark.parametrize(("name", "size", "refused"), [("fr3_pusher", 0.015, False), ("pusher", 1e-4, True)])
+def test_evaluation_and_calibration_agree_on_whether_small_probes_moved_the_arm(name, size, refused):
+    bundle = posec.load(name)
+    probes = np.array(bundle.manifest.probes)
+    bundle = bundle.updated(probes=(size * probes / np.abs(probes).max()).tolist())
+    found = Trial.draw(Cell.of(bundle), 4, 0).calibrate(bundle)
+    assert motionless(bundle, found.samples).tolist() == [refused] * 4
+    assert found.refused.all() or not refused
 
 
 @pytest.mark.parametrize("hidden", [True, False])

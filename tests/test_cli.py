@@ -50,6 +50,7 @@ def test_inspect_plots_a_calibration_and_exports_its_urdf(cli, tmp_path):
     [
         ("train pushr --out b", "Did you mean 'pusher'"),
         ("train pusher --out taken", "already exists"),
+        ("train pusher --out b --work b/work", "would hold the work folder"),
         ("train pusher --out b --preset quick", "'quick' is not one of"),
         ("train pusher --out b --learner td4", "Did you mean 'td3'"),
         ("train pusher --out b --learner pathlib:Path", "not a subclass"),

@@ -83,6 +83,15 @@ def test_init_finds_the_arm_and_keeps_its_geometry(tmp_path, name, text, joints,
     np.testing.assert_allclose(robot.chain.of(robot.family.nominal).hand(robot.start), data.body(hand).xpos, atol=1e-8)
 
 
+def test_a_missing_mesh_costs_only_its_own_mass_and_init_shows_the_masses(tmp_path):
+    (tmp_path / "wedge.obj").write_text("v 0 0 0\nv .3 0 0\nv 0 .2 0\nv 0 0 .2\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n")
+    text = MJCF.replace(' meshdir="missing"', "").replace("<asset>", '<asset><mesh file="wedge.obj"/>')
+    capsule = 'type="capsule" fromto="0 0 0 0.3 0 0" size="0.02"'
+    initialised(tmp_path, "arm.xml", text.replace(capsule, 'type="mesh" mesh="wedge"'))
+    # A tube of 10 cm, and two wedges of two litres of water.
+    assert "The links weigh [0.3, 2.0, 2.0] kg" in (tmp_path / "out" / "arm.yaml").read_text()
+
+
 def test_init_reads_limits_and_can_place_a_push(tmp_path):
     robot = initialised(tmp_path, "arm.urdf", URDF, task="push")
     assert robot.config.limits.torque[:4] == [40, 40, 20, 10]
@@ -148,6 +157,9 @@ def test_files_as_people_type_them_mean_the_same(pusher_file, typed):
         ("duration: 5", "duration: 4,5", "task.duration: .*'4,5'"),
         ("duration: 5", "duration: 5\n  duration: 6", "duplicate key"),
         ("above: 0.6", "above: 6", "reachable"),
+        ("length, joint: elbow_flex", "payload, joint: elbow_flex", "a payload takes no `joint`"),
+        ("length, joint: elbow_flex", "damping, axis: z", "a damping takes no `axis`"),
+        ("training: {", "training: {evaluation_arms: 6000, ", "training.evaluation_arms"),
         ("paper_arm.xml", "other.xml", "other.xml: No such file"),
         ("name: pusher", "name: pusher" + " " * 100_000, "limit of 100,000 bytes"),
     ],

@@ -1,5 +1,6 @@
 import os
 from itertools import pairwise
+from pathlib import Path
 from typing import get_args
 
 import numpy as np
@@ -22,6 +23,7 @@ from posec_training.learners.actor import Actor
 from posec_training.learners.learner import Watch
 from posec_training.parent import Parent, train_parent
 from posec_training.pipeline import train
+from posec_training.stages import own_source
 from tests.conftest import DATA, variant
 
 
@@ -141,3 +143,8 @@ def test_a_task_of_ones_own_is_trained_and_scored(tmp_path):
     results = train(task, tmp_path / "bundle", smoke=True).manifest.results
     assert results["mean_return"] == 0.5 * 40
     assert "encoder_offset_roll" in results["unresolved_parameters"]
+
+
+def test_the_stages_depend_on_the_whole_module_of_a_task_of_ones_own():
+    assert own_source(Reach) == []
+    assert own_source(Hover) == [Path(__file__).read_text()]

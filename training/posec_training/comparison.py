@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from posec.bundle import Bundle, refuse_occupied
+from posec.bundle import Bundle
 from posec.choices import Part
 from posec.errors import PosecError, unknown
 from posec.mixture import weigh
@@ -24,7 +24,7 @@ from posec_training.refinement import train_on_arm
 from posec_training.report.page import write_report
 from posec_training.spread import join
 from posec_training.stages import Job, Stages
-from posec_training.workspace import Arrays
+from posec_training.workspace import Arrays, work_folder
 
 RIVALS = ("randomised", "lstm", "adaptive", "nominal")
 PARTS = get_args(Part)
@@ -58,11 +58,11 @@ def compare(
     names = [cell.robot.config.name for cell in cells.values()]
     if len(set(names)) < len(names):
         raise PosecError(f"two of the tasks have the same `name`: {', '.join(names)}")
-    refuse_occupied(out)
+    work = work_folder(out, work)
     figures, bundles = {}, []
     for task, cell in cells.items():
         print(cell.robot.config.name, flush=True)
-        stages = Stages(cell, seed, work or out.parent / "posec_work", on_cluster=join(ray))
+        stages = Stages(cell, seed, work, on_cluster=join(ray))
         comparison = Comparison(stages, find_config(task).parent, 2 if smoke else paper_arms)
         bundles.append(comparison.bundle)
         figures[comparison.bundle.name] = comparison.run(only or set(PARTS) - set(SUITE.get(task, ())))

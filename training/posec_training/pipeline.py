@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 import posec
-from posec.bundle import Bundle, refuse_occupied
+from posec.bundle import Bundle
 from posec.errors import PosecError
 from posec.manifest import Trust
 from posec_sim.cell import Cell, find_config, load_cell
@@ -23,7 +23,7 @@ from posec_training.learners.off_policy import OffPolicy
 from posec_training.parent import Parent
 from posec_training.spread import join
 from posec_training.stages import Stages
-from posec_training.workspace import Arrays
+from posec_training.workspace import Arrays, work_folder
 
 SMOKE = {
     "steps": 10_000,
@@ -52,7 +52,7 @@ def train(
 ) -> Bundle:
     """Finished stages are kept in `work`. `sections` replace keys of the configuration, as in `probes={"count": 1}`."""
     cell = load_cell(task).with_settings(training=SMOKE if smoke else {}).with_settings(**sections)
-    refuse_occupied(out)
+    work = work_folder(out, work)
     own = own_policies(cell.robot, find_config(task).parent)
     settings = cell.robot.config.training
     if not issubclass(learner_class(settings.learner), OffPolicy) and device != "cpu":
@@ -61,7 +61,7 @@ def train(
         if own[0] or settings.curriculum or settings.learner not in ("sac", "trpo") or device != "cpu":
             raise PosecError("the paper's recipe is TRPO alone: it takes no learner, curriculum, own policies or GPU")
         cell = paper.as_written(cell)
-    stages = Stages(cell, seed, work or out.parent / "posec_work", CPU if device == "cpu" else Torch(device), join(ray))
+    stages = Stages(cell, seed, work, CPU if device == "cpu" else Torch(device), join(ray))
     if recipe == "paper":
         bundle, _ = measure(stages, paper.make(stages, paper.base_policies(stages)))
     else:

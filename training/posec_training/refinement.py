@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from posec.bundle import Bundle, refuse_occupied
+from posec.bundle import Bundle
 from posec.calibration import Calibration
 from posec.manifest import PolicyFile
 from posec.mixture import Mixture
@@ -22,7 +22,7 @@ from posec_training.learners.problem import Played, play
 from posec_training.learners.sac import Sac
 from posec_training.parent import Parent
 from posec_training.stages import Stages
-from posec_training.workspace import Arrays
+from posec_training.workspace import Arrays, work_folder
 
 POINTS = 5  # on a learning curve, after its start
 _IMITATING, _WATCHING = 0.15, 0.4  # the shares of training after which the critic, and then the actor, starts to learn
@@ -98,15 +98,15 @@ def train_on_arm(
 def refine(
     bundle: Bundle, calibration: Calibration, out: Path, steps: int, seed: int = 0, work: Path | None = None
 ) -> Bundle:
-    """The new bundle runs the refined policy on this arm, if that proved better, and the old mixture on any other."""
-    refuse_occupied(out)
+    """The new bundle runs the refined policy on this arm, if that scored higher, and the old mixture on any other."""
+    work = work_folder(out, work)
     robot, family, rng = bundle.robot, bundle.robot.family, np.random.default_rng(seed)
     arm = calibration.arm(bundle)
     deviation = family.arm(calibration.uncertainty) / family.unit_size(arm)
     # The real arm may be any that the calibration allows.
     doubt = rng.normal(0, np.hypot(deviation, _NEAR / 4), (_ROWS, len(arm))) * (np.arange(_ROWS) > 0)[:, None]
     arms = family.from_unit((family.to_unit(arm) + doubt).clip(-1.1, 1.1))
-    stages = Stages(Cell.of(bundle), seed, work or out.parent / "posec_work")
+    stages = Stages(Cell.of(bundle), seed, work)
     job = partial(train_on_arm, bundle, arms, calibration.weights, steps, seed)
     policy = Parent(robot, stages.one("refinement", [bundle.id, arms, calibration.weights, steps], steps, job))
 

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -104,9 +105,9 @@ class Stages:
 
 
 def own_source(kind: type) -> list[str]:
-    """The source of a user's own task or learner, whose edits no version number tells of."""
+    """The source of a user's own task or learner, whose edits no version number tells of, by whole modules."""
     own = [each for each in kind.__mro__ if not each.__module__.startswith(("posec_sim.", "posec_training."))]
-    return [inspect.getsource(each) for each in own if issubclass(each, Task | Learner)]
+    return [inspect.getsource(sys.modules[each.__module__]) for each in own if issubclass(each, Task | Learner)]
 
 
 def _timed(job: Job, watch: Watch) -> Arrays:

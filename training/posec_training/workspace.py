@@ -7,6 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from posec.bundle import refuse_occupied
+from posec.errors import PosecError
+
 Arrays = dict[str, np.ndarray]
 
 
@@ -20,6 +23,15 @@ class Workspace:
     def path(self, stage: str, inputs: object) -> Path:
         text = json.dumps(inputs, sort_keys=True, default=np.ndarray.tolist)
         return self.folder / f"{stage}-{hashlib.sha256(text.encode()).hexdigest()[:12]}.npz"
+
+
+def work_folder(out: Path, work: Path | None) -> Path:
+    """Where to keep the stages. Whatever would bar the result from `out` is refused now, before the work."""
+    refuse_occupied(out)
+    work = work or out.parent / "posec_work"
+    if work.resolve().is_relative_to(out.resolve()):
+        raise PosecError(f"--out {out} must stay empty, but would hold the work folder {work}. Name a new folder")
+    return work
 
 
 def save(path: Path, arrays: Arrays) -> None:

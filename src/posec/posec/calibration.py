@@ -36,7 +36,7 @@ class Calibration(Record):
         family, present = bundle.robot.family, np.isfinite(samples.hands).all(-1)
         if not (np.isfinite(samples.angles).all() and np.isfinite(samples.velocities).all()):
             raise CalibrationError("NO_DATA", "joint angles or velocities were not finite during the probes")
-        if np.ptp(samples.angles, axis=0).max() < _LEAST_MOTION:
+        if motionless(bundle, samples):
             raise CalibrationError("NO_MOTION", "the arm did not move. Check that its driver acts on our commands")
         probes = bundle.robot.config.probes
         if present.sum() < min(_LEAST_POSES, probes.count * bundle.robot.steps(probes.duration) + 1):
@@ -91,6 +91,12 @@ class Calibration(Record):
         if not whole or {*self.parameters} != {*names} or {*self.uncertainty} != {*names}:
             raise PosecError("the calibration is damaged: its weights or parameters do not suit its bundle")
         return bundle.robot.family.arm(self.parameters)
+
+
+def motionless(bundle: Bundle, samples: Samples) -> np.ndarray:
+    # In position mode, a probe of one control step may ask for less than the usual least.
+    asked = np.inf if bundle.robot.effort else np.abs(bundle.manifest.probes).max()
+    return np.ptp(samples.angles, axis=-2).max(-1) < min(_LEAST_MOTION, asked / 4)
 
 
 def misfit(bundle: Bundle, found: Estimate) -> np.ndarray:

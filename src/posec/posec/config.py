@@ -10,6 +10,7 @@ from posec.choices import Curriculum, Learner
 from posec.errors import unknown
 from posec.schema import NonNegative, Positive, Range, Record, Seconds, Vector
 
+MAX_EVALUATED_ARMS = 5000
 MAX_JOINTS = 12
 MAX_PARAMETERS = 96
 PerJoint = Annotated[list[float], Field(max_length=MAX_JOINTS)]
@@ -212,7 +213,7 @@ class Training(Learning):
     mixture_arms: Annotated[int, Field(ge=2, le=16384)] = 256
     probe_candidates: Annotated[int, Field(ge=10, le=100_000)] = 600
     estimator_arms: Annotated[int, Field(ge=64, le=200_000)] = 8000
-    evaluation_arms: Annotated[int, Field(ge=2, le=16384)] = 200
+    evaluation_arms: Annotated[int, Field(ge=2, le=MAX_EVALUATED_ARMS)] = 200
     evaluation_episodes: Annotated[int, Field(ge=1, le=1000)] = 10
 
 

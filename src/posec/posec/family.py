@@ -33,12 +33,14 @@ def expand(config: Config, link_lengths: Sequence[float]) -> list[Parameter]:
     """List the family's parameters, one for each joint or axis where an entry names none."""
     parameters = []
     for name, entry in config.family.items():
-        targets, chosen = ["x", "y", "z"], str(entry.axis or "")
-        if entry.kind in (*_PER_JOINT, "length"):
-            targets, chosen = config.arm.joints, entry.joint or ""
-        if chosen:
+        takes = "joint" if entry.kind in (*_PER_JOINT, "length") else "axis" if entry.kind in SENSING else None
+        for key in ("joint", "axis"):
+            if getattr(entry, key) and key != takes:
+                raise PosecError(f"family.{name}: a {entry.kind} takes no `{key}`")
+        targets = config.arm.joints if takes == "joint" else ["x", "y", "z"]
+        if chosen := entry.joint or entry.axis:
             indices = {name: targets.index(chosen)}
-        elif entry.kind in (*_PER_JOINT, *SENSING):
+        elif takes:
             indices = {f"{name}_{target}": i for i, target in enumerate(targets)}
         else:
             indices = {name: 0}

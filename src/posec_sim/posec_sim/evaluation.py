@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from posec.bundle import Bundle
-from posec.calibration import misfit, outside
+from posec.calibration import misfit, motionless, outside
+from posec.config import MAX_EVALUATED_ARMS
 from posec.control import Controller
 from posec.errors import PosecError
 from posec.estimator import Estimate, estimate
@@ -20,7 +21,6 @@ from posec_sim.episodes import Episodes, Outcome, near_start
 from posec_sim.intervals import mean_over_arms, success_rate
 from posec_sim.world import World
 
-MAX_ARMS = 5000
 _LATE = 0.1  # the share of probe commands that miss a physics step
 # Training draws from other streams, so no seed gives an arm that it has seen.
 _EVALUATION_STREAM = 0xE7A1
@@ -66,8 +66,8 @@ class Trial:
     @classmethod
     def draw(cls, cell: Cell, count: int, seed: int, until_reachable: bool = False) -> "Trial":
         """`count` arms of the whole family or, with `until_reachable`, as many as hold `count` reachable ones."""
-        if not 1 <= count <= MAX_ARMS:
-            raise PosecError(f"the number of arms must be from 1 to {MAX_ARMS}, not {count}")
+        if not 1 <= count <= MAX_EVALUATED_ARMS:
+            raise PosecError(f"the number of arms must be from 1 to {MAX_EVALUATED_ARMS}, not {count}")
         family, rng = cell.robot.family, np.random.default_rng([_EVALUATION_STREAM, seed])
         arms = family.draw(rng, 30 * count + 300 if until_reachable else count)
         if until_reachable:
@@ -84,8 +84,8 @@ class Trial:
     def calibrate(self, bundle: Bundle, watch: Callable[[], object] | None = None) -> Calibrated:
         samples = self.probe(np.array(bundle.manifest.probes), watch)
         found = estimate(bundle, samples)
-        refused = misfit(bundle, found) | outside(bundle, found).any(-1) | self.episodes.stopped
-        return Calibrated(found, refused, samples)
+        refused = misfit(bundle, found) | outside(bundle, found).any(-1) | motionless(bundle, samples)
+        return Calibrated(found, refused | self.episodes.stopped, samples)
 
     def run(
         self, policy: Callable[[Array], Array], believed: Array, count: int, watch: Callable[[], object] | None = None

@@ -184,6 +184,7 @@ def _motors(
         fastest = spec.numeric(f"speed:{name}")
         speed[i] = min(0.5 * fastest.data[0] if fastest else 1, 0.25 if source.jnt_type[joint] == 2 else 1)
     return {
+        "masses": arm.body_mass[arm.jnt_bodyid],
         "armature": armature,
         "joint_damping": np.where(arm.dof_damping > 0, arm.dof_damping, 2 * armature),
         "friction": friction,

@@ -75,23 +75,26 @@ def _from_mjcf(path: Path, root: Element) -> mujoco.MjSpec:
         spec.modelfiledir = f"{path.parent}/"
     else:
         spec = mujoco.MjSpec.from_file(str(path))
-    meshes = [geom for geom in spec.geoms if geom.type == mujoco.mjtGeom.mjGEOM_MESH or geom.meshname]
     for geom in spec.geoms:
         geom.material = ""
-    for element in [*spec.materials, *spec.textures]:
+    for element in [*spec.materials, *spec.textures, *spec.pairs, *spec.excludes, *spec.sensors]:
         spec.delete(element)
     folder = path.parent / spec.compiler.meshdir
-    if meshes and all((folder / mesh.file).is_file() for mesh in spec.meshes if mesh.file):
+    _drop_meshes(spec, [mesh for mesh in spec.meshes if mesh.file and not (folder / mesh.file).is_file()])
+    if spec.meshes:
         model = spec.compile()
         for body in spec.bodies[1:]:
             source = model.body(body.id)
             _set_inertial(body, source.mass[0], source.ipos, source.inertia, source.iquat)
-    for element in [*meshes, *spec.meshes]:
-        spec.delete(element)
-    for element in [*spec.pairs, *spec.excludes, *spec.sensors]:
+        _drop_meshes(spec, spec.meshes)
+    return spec
+
+
+def _drop_meshes(spec: mujoco.MjSpec, meshes: list[mujoco.MjsMesh]) -> None:
+    names = {mesh.name or Path(mesh.file).stem for mesh in meshes}
+    for element in [*(geom for geom in spec.geoms if geom.meshname in names), *meshes]:
         spec.delete(element)
     _weigh(spec)
-    return spec
 
 
 def _weigh(spec: mujoco.MjSpec) -> None:

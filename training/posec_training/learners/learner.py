@@ -50,7 +50,8 @@ class Learner(ABC):
         if not 4 <= size <= self.problem.count - spare:
             raise PosecError(
                 f"{self.settings.learner} needs an episode for each of {max(size, 4) + spare} players, but only "
-                f"{self.problem.count} run side by side. Raise `batch_arms`, or lower `population`"
+                f"{self.problem.count} run side by side. Lower `population`, or raise `batch_arms` "
+                "(`envs` in learn()), which --preset smoke overrides"
             )
         return size, self.problem.count // (size + spare)
 
