@@ -1,6 +1,7 @@
 """The fast recipe: base policies from one parent, and weights from estimated parameters."""
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from posec.bundle import Bundle
 from posec.config import Learning
@@ -33,9 +34,11 @@ def parent_policy(stages: Stages) -> Parent:
 
 def make(stages: Stages, parent: Parent, own: list[PolicyFile], own_files: dict[str, bytes]) -> Bundle:
     cell, robot, settings = stages.cell, stages.cell.robot, stages.cell.robot.config.training
-    rng, importance = np.random.default_rng(stages.stream(2)), measure_importance(parent, cell, stages.stream(9))
-    arms = spread_arms(robot.family, importance, settings.base_policies, rng)
-    draft = draft_bundle(cell, export_base_policies(parent, arms, rng), arms, importance, own, own_files)
+    # As in the stages: BLAS rounds otherwise with more threads, and the bundle would depend on the cores.
+    with threadpool_limits(1):
+        rng, importance = np.random.default_rng(stages.stream(2)), measure_importance(parent, cell, stages.stream(9))
+        arms = spread_arms(robot.family, importance, settings.base_policies, rng)
+        draft = draft_bundle(cell, export_base_policies(parent, arms, rng), arms, importance, own, own_files)
 
     def mixture(watch: Watch) -> Arrays:
         locality = tune_locality(draft, stages.stream(3), watch.advance)

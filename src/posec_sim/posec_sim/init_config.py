@@ -82,6 +82,7 @@ def init_config(
         "amplitude": 0.8 if effort else 0.4,
         # Rewards summed over many noisy steps would blur the last millimetres of a reach.
         "lookahead": 5 if task == "push" else 2,
+        "retries": 0.3 if task == "push" else 0,
         # Under torque probes a stiff joint may not move at all, and the network needs more arms to learn its doubt.
         "estimator_arms": 12_000 if effort else 4000,
         "steps": (3 if effort else 1) * (2_500_000 if task == "push" else 400_000),
