@@ -90,8 +90,9 @@ def test_kinematics_jacobian_and_gravity_agree_with_mujoco(task):
 
 
 def test_each_kind_of_parameter_changes_the_physics(tmp_path):
-    kinds = "mass: [0.5, 2]", "damping: [0.3, 3]", "gain: [0.5, 2]", "delay: [0, 0.05]"
+    kinds = "mass: [0.5, 2]", "damping: [0.3, 3]", "gain: [0.5, 2]"
     extra = "".join(f"  {k.split(':')[0]}: {{kind: {k.replace(':', ', range:')}, joint: fr3_joint2}}\n" for k in kinds)
+    extra += "  delay: {kind: delay, range: [0, 0.05]}\n"
     text = (ASSETS / "fr3_pusher.yaml").read_text().replace("family:\n", f"family:\n{extra}")
     (tmp_path / "all.yaml").write_text(text.replace("fr3.xml", str(ASSETS / "fr3.xml")))
     cell = load_cell(tmp_path / "all.yaml").with_settings(control={"command_delay": (0, 0)}, sensors={"angle_noise": 0})
