@@ -33,6 +33,8 @@ def kept_local(tmp_path, monkeypatch):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     # Off, this makes Ray take 127.0.0.1 as the machine's address, on Linux too.
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    # Workers otherwise run at a low priority, and starve on a busy computer.
+    monkeypatch.setenv("RAY_worker_niceness", "0")
 
 
 @pytest.fixture
