@@ -1,6 +1,7 @@
 """Drivers and trackers that say things in awkward ways. The numbers are those of the table in docs/safety.md."""
 
 import math
+import re
 import shutil
 import time
 
@@ -16,7 +17,7 @@ from tf2_msgs.msg import TFMessage
 import posec
 from posec.bundle import PRETRAINED
 from posec_msgs.action import Calibrate
-from posec_msgs.msg import Calibration
+from posec_msgs.msg import ArmParameters, Calibration
 from posec_ros.joint_reader import JointReader
 from posec_ros.messages import to_message
 from posec_ros.node import LATCHED, LINGER
@@ -241,7 +242,17 @@ def test_a_simulation_will_not_start_beside_a_real_arms_nodes(outside, outside_c
     with outside() as (rig, _):
         demo = cli("run", "--namespace", rig.launch(outside_calibration).namespace)
         assert demo.returncode == 1
-        assert "a real arm's nodes run in this namespace" in demo.stderr
+        # Which node refuses first depends on the order of discovery.
+        assert re.search("a real arm's nodes run in this namespace|looks like a real driver", demo.stderr)
+        assert not rig.commands
+
+
+def test_a_real_arms_nodes_refuse_a_goal_from_a_simulations_autostart(outside):
+    with outside() as (rig, _):
+        truth = rig.node.create_publisher(ArmParameters, "sim/true_parameters", LATCHED)
+        truth.publish(ArmParameters(names=["forearm_length"], values=[0.3]))
+        assert rig.launch().spawn("autostart_node", driver="sim").wait(30) == 1
+        assert "calibration failed: a real arm's nodes run in this namespace" in rig.logs()
         assert not rig.commands
 
 

@@ -41,3 +41,9 @@ def still_discovering(node: PosecNode) -> bool:
     """Whether the command topic has no listener yet, or an end whose node DDS has not named yet."""
     topic = node.resolve_topic_name(node.settings.command_topic)
     return not node.count_subscribers(topic) or "_NODE_NAME_UNKNOWN_" in (topic_problem(node) or "")
+
+
+def simulation_may_ask(node: PosecNode) -> bool:
+    """Whether a simulation's autostart_node is here. If it has asked, it is known, though perhaps not by name."""
+    readers = node.get_subscriptions_info_by_topic(node.resolve_topic_name("sim/true_parameters"))
+    return any(reader.node_name in ("autostart_node", "_NODE_NAME_UNKNOWN_") for reader in readers)

@@ -10,6 +10,7 @@ from posec.errors import CalibrationError, PosecError
 from posec.motion import Step
 from posec_msgs.msg import Command, GuardState, Heartbeat
 from posec_msgs.srv import Acquire
+from posec_ros.graph import simulation_may_ask
 from posec_ros.joint_reader import JointReader
 from posec_ros.node import IDLE_TIMEOUT, LINGER, SENSOR, TICK, PosecNode, Ticker
 from posec_ros.pose_reader import PoseReader
@@ -153,6 +154,8 @@ class Mover(PosecNode):
 
     def _ask(self, move: Move) -> None:
         """Ask the guard for the arm, once all is ready or the wait is over."""
+        if self.settings.driver != "sim" and not move.requested and simulation_may_ask(self):
+            raise CalibrationError("REFUSED", "a real arm's nodes run in this namespace. Give the simulation another")
         patient = time.monotonic() < move.deadline
         if move.requested or not self._acquire.service_is_ready():
             if time.monotonic() > move.deadline + 1:
