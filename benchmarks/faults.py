@@ -48,7 +48,7 @@ def inject(rig: Rig, how: str, name: str) -> dict[str, float]:
 def breaks_a_limit(rig: Rig) -> int:
     robot, limits = rig.bundle.robot, rig.bundle.robot.config.limits
     times, values, durations = map(np.array, zip(*rig.commands, strict=True))
-    if robot.effort:
+    if rig.effort:
         return int((np.abs(values) > limits.torque).any(-1).sum())
     # A command is made from one of the last few states before it.
     latest = np.searchsorted([state[0] for state in rig.states], times)[:, None] - np.arange(4)

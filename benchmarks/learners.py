@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.report import RESULTS, report
 from benchmarks.speed.commands import URDF
-from posec.config import Learning
+from posec.model.training_settings import Learning
 from posec_sim.cell import Cell, load_cell
 from posec_sim.evaluation import Trial
 from posec_sim.init_config import init_config
@@ -25,7 +25,7 @@ from posec_training.curricula import make_collector
 from posec_training.gym_problem import GymPolicy, GymProblem
 from posec_training.learners import make_learner
 from posec_training.learners.learner import Learner, Watch, run
-from posec_training.parent import Parent
+from posec_training.recipe.parent import Parent
 from posec_training.stages import Stages
 
 KEPT, PICTURE = Path("runs/learners"), Path(__file__).parents[1] / "docs" / "learners.png"
@@ -59,7 +59,7 @@ def on_arms(
     learner, trial = make_learner(collector, collector.settings, seed), Trial.draw(cell, 200, seed, True)
 
     def score(last: bool) -> float:
-        actor = learner.policy().given(collector.posed)
+        actor = learner.policy().given(collector.curriculum_inputs)
         parent = Parent(cell.robot, actor.arrays() | {"mean": collector.mean, "deviation": collector.deviation})
         if last and bundled:
             with tempfile.TemporaryDirectory() as work:

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from posec.schema import rounded
+from posec.files import rounded
 
 RESULTS = Path(__file__).parent / "results"
 

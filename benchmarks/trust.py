@@ -5,6 +5,7 @@ import typer
 
 import posec
 from benchmarks.report import report
+from posec.model.parameters import Delay, Payload, Tool
 from posec.monitor import Monitor
 from posec.schema import Array
 from posec_sim.cell import Cell
@@ -15,13 +16,13 @@ from posec_sim.evaluation import Trial, mixture_controller
 def alarm_steps(bundle: posec.Bundle, trial: Trial, change: Array, at: int) -> Array:
     """The step of each arm's first alarm, or infinity, if its parameters move by `change` at step `at`."""
     found = trial.calibrate(bundle).found
-    believed, episodes = bundle.robot.family.from_unit(found.unit), trial.episodes
+    estimates, episodes = bundle.robot.family.from_unit(found.unit), trial.episodes
     policy, monitor = (
-        mixture_controller(bundle, believed),
-        Monitor(bundle.robot, bundle.manifest.trust, believed, found.latency),
+        mixture_controller(bundle, estimates),
+        Monitor(bundle.robot, bundle.manifest.trust, estimates, found.latency),
     )
-    episodes.believe(believed)
-    latency, observation, first = episodes.world.latency, episodes.reset(), np.full(len(believed), np.inf)
+    episodes.set_arm_estimate(estimates)
+    latency, observation, first = episodes.world.latency, episodes.reset(), np.full(len(estimates), np.inf)
     episodes.world.latency = latency
     for step in range(at + bundle.robot.steps(2) if change.any() else episodes.length):
         if step == at and change.any():
@@ -42,7 +43,7 @@ def weighed(bundle: posec.Bundle, trial: Trial, change: Array) -> float:
         observation = episodes.step(np.tile(robot.start, (len(trial.arms), 1)))
     return (
         Monitor(robot, bundle.manifest.trust, robot.family.from_unit(found.unit), found.latency)
-        .weigh(observation)
+        .check_payload(observation)
         .mean()
     )
 
@@ -51,7 +52,8 @@ def main(bundle: str, arms: int = 500, seed: int = 2) -> None:
     opened, rng = posec.load(bundle), np.random.default_rng(seed)
     cell, robot, family = Cell.of(opened), opened.robot, opened.robot.family
     good = Trial.draw(cell, arms, seed)
-    found, refused, _ = good.calibrate(opened)
+    calibrated = good.calibrate(opened)
+    found, refused = calibrated.found, calibrated.refused
     held = (np.abs(found.unit - family.to_unit(good.arms)) <= 1.96 * found.deviation).mean(0)
     figures = {
         "bundle": opened.id,
@@ -63,7 +65,7 @@ def main(bundle: str, arms: int = 500, seed: int = 2) -> None:
 
     # One parameter of each arm is put 20% of its range beyond an end. A factor's range is taken in its logarithm.
     unit, which = family.to_unit(good.arms), np.arange(arms) % len(family)
-    upward = np.array([p.kind in ("payload", "delay") for p in family.parameters])[which] | (rng.random(arms) < 0.5)
+    upward = family.of_kind(Payload, Delay)[which] | (rng.random(arms) < 0.5)
     unit[np.arange(arms), which] = np.where(upward, 1.4, -1.4)
     refused = Trial(cell, family.from_unit(unit), seed).calibrate(opened).refused
     kinds = np.array([p.kind for p in family.parameters])[which]
@@ -71,13 +73,13 @@ def main(bundle: str, arms: int = 500, seed: int = 2) -> None:
         kind: refused[kinds == kind].mean() for kind in sorted({*kinds})
     }
 
-    tool = family.of_kind("tool") if family.of_kind("tool").any() else np.array(family.names) == "forearm_length"
+    tool = family.of_kind(Tool) if family.of_kind(Tool).any() else np.array(family.names) == "forearm_length"
     changes = {"3 cm at the tip": 0.03 * tool * rng.choice([-1, 1], (200, 1))}
-    if family.of_kind("payload").any():
-        changes["3 kg more"] = 3 * family.of_kind("payload")
+    if family.of_kind(Payload).any():
+        changes["3 kg more"] = 3 * family.of_kind(Payload)
         figures["noticed before an episode"] = {
             f"{mass} kg more": weighed(
-                opened, Trial.draw(cell, 200 if mass else arms, seed), mass * family.of_kind("payload")
+                opened, Trial.draw(cell, 200 if mass else arms, seed), mass * family.of_kind(Payload)
             )
             for mass in (0, 0.5, 1, 2)
         }

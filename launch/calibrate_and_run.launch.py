@@ -10,7 +10,7 @@ from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
 from launch import LaunchContext, LaunchDescription
-from posec_ros.bringup import frame_prefix, plan
+from posec_ros.bringup import DIE_WITH_LAUNCHER, frame_prefix, plan
 
 # An argument that is left empty takes its value from the `config` file, or else the default named here.
 ARGUMENTS = {
@@ -41,6 +41,7 @@ def launch_setup(context: LaunchContext) -> list:
         return Shutdown(reason=f"{event.process_name} exited")
 
     shared = {"namespace": run.namespace, "additional_env": run.environment, "output": "screen"}
+    shared["prefix"] = [" ".join(DIE_WITH_LAUNCHER), " ", LaunchConfiguration("launch-prefix", default="")]
     actions = [
         Node(package=package, executable=executable, parameters=[run.parameters], on_exit=on_exit, **shared)
         for package, executable in run.executables

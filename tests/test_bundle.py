@@ -6,6 +6,8 @@ import pytest
 
 import posec
 from posec.bundle import MANIFEST, PRETRAINED, shipped
+from posec.report.describe import describe_bundle
+from posec_sim.cell import Cell, load_cell
 from tests.conftest import DATA
 
 
@@ -52,7 +54,7 @@ def test_a_manifest_saved_by_another_editor_is_the_same_bundle(pusher, folder):
         ("arm.xml", lambda data: data.replace(b"0.4", b"0.5"), "arm.xml is damaged"),
         (MANIFEST, lambda data: data[:500], "cannot read .*manifest.json"),
         (MANIFEST, lambda data: data.replace(b'"rate": 20', b'"rate": 40'), "damaged or was edited"),
-        (MANIFEST, lambda data: data.replace(b'"format": 1', b'"format": 2'), "Upgrade POSEC"),
+        (MANIFEST, lambda data: data.replace(b'"format": 1', b'"format": 3'), "Upgrade POSEC"),
         (MANIFEST, lambda _: b"[]", "no format version"),
     ],
 )
@@ -91,3 +93,42 @@ def test_a_bundle_of_format_1_can_be_saved_again(tmp_path):
     bundle = posec.load(DATA / "format_1" / "bundle")
     bundle.save(tmp_path / "copy")
     assert posec.load(tmp_path / "copy").id == bundle.id
+
+
+def test_a_bundle_of_format_1_keeps_its_cell_defaults_and_training_settings(fr3):
+    assert fr3.manifest.cell_defaults.joint_states == "franka/joint_states"
+    assert fr3.manifest.cell_defaults.frame == "fr3_link0"
+    assert fr3.robot.config.reflex.speed[0] == 2.62
+    assert Cell.of(fr3).training.steps == 2_000_000
+
+
+def test_a_configuration_that_release_0_1_wrote_still_loads(tmp_path):
+    shutil.copy(DATA / "slim_arm.urdf", tmp_path)
+    cell = load_cell(shutil.copy(DATA / "format_1" / "init_push.yaml", tmp_path))
+    assert (cell.cell_defaults.frame, cell.training.retries, cell.robot.config.task.kind) == ("base_link", 0.3, "push")
+
+
+def test_the_cells_names_and_the_training_settings_are_no_part_of_the_id(pusher, tmp_path):
+    (new := pusher.updated()).save(tmp_path / "new")
+    manifest = json.loads((tmp_path / "new" / MANIFEST).read_text())
+    assert not {"training", "driver"} & manifest["robot"]["config"].keys()
+    manifest["cell_defaults"]["frame"] = "my_base"
+    manifest["provenance"]["training"] |= {"gone": 1, "paper": {"gone_too": 2, "budget": 20}}
+    (tmp_path / "new" / MANIFEST).write_text(json.dumps(manifest))
+    opened = posec.load(tmp_path / "new")
+    assert (opened.id, opened.manifest.cell_defaults.frame) == (new.id, "my_base")
+    assert Cell.of(opened).training.paper.budget == 20
+
+
+def test_a18_a_bundle_from_a_checkout_with_windows_line_ends_opens(effort_bundle, tmp_path):
+    folder = shutil.copytree(effort_bundle, tmp_path / "copy")
+    for name in (MANIFEST, "arm.xml", "source.urdf"):
+        (folder / name).write_bytes((folder / name).read_bytes().replace(b"\n", b"\r\n"))
+    assert posec.load(folder).files == posec.load(effort_bundle).files
+
+
+@pytest.mark.parametrize("results", [{"success_rate": "high"}, {"success_rate": 1, "success_interval": 3}, {"note": 1}])
+def test_a19_edited_results_are_named_and_do_not_stop_the_bundle_from_running(folder, results):
+    (folder / MANIFEST).write_text(json.dumps(json.loads((folder / MANIFEST).read_text()) | {"results": results}))
+    with pytest.raises(posec.PosecError, match="`results` in pusher's manifest were edited"):
+        describe_bundle(posec.load(folder))

@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import posec
-from posec.calibration import motionless
-from posec.describe import describe_calibration
-from posec.mixture import Mixture, weigh
+from posec.calibration.recording import Recording
+from posec.calibration.weights import mixture_weights
+from posec.control.mixture import Mixture
 from posec.monitor import Monitor
-from posec.samples import Samples
+from posec.report.describe import describe_calibration
 from posec_sim.cell import Cell
 from posec_sim.env import ArmEnv
 from posec_sim.evaluation import Trial, evaluate, mixture_controller
@@ -105,7 +105,7 @@ def test_a_calibration_is_saved_whole_and_tied_to_its_bundle(calibration, fr3, t
     assert posec.Calibration.load(tmp_path / "arm.json").model_dump() == calibration.model_dump()
     with pytest.raises(posec.PosecError, match="already exists"):
         calibration.save(tmp_path / "arm.json")
-    with pytest.raises(posec.PosecError, match="another bundle"):
+    with pytest.raises(posec.PosecError, match=r"another bundle .* cannot be fitted again: .* other joints"):
         posec.Policy(fr3, calibration)
 
 
@@ -113,7 +113,7 @@ def test_a_calibration_is_saved_whole_and_tied_to_its_bundle(calibration, fr3, t
 @given(st.floats(-1, 1), st.floats(-1, 1))
 def test_weights_blend_base_arms_into_the_wanted_one(pusher, x, y):
     base = pusher.robot.family.to_unit(pusher.base_arms)
-    weights = weigh(pusher, pusher.robot.family.from_unit(np.array([x, y])))
+    weights = mixture_weights(pusher, pusher.robot.family.from_unit(np.array([x, y])))
     assert weights.min() >= 0
     assert weights.sum() == pytest.approx(1)
     assert weights @ base == pytest.approx([x, y], abs=0.06)
@@ -128,7 +128,7 @@ def test_the_mixture_is_the_weighted_mean_of_its_members(pusher):
 
 def test_joints_between_samples_are_exact_for_a_cubic():
     t = np.arange(4.0)
-    samples = Samples(
+    samples = Recording(
         joint_times=t, angles=t[:, None] ** 3, velocities=3 * t[:, None] ** 2, pose_times=t, hands=np.zeros((4, 3))
     )
     assert np.ravel(samples.joints_at(np.array([1.5]))) == pytest.approx([3.375, 6.75])
@@ -140,7 +140,7 @@ def test_joints_between_samples_are_exact_for_a_cubic():
 def test_the_monitor_notices_a_new_tool(fr3, change, noticed):
     trial, family = Trial.draw(Cell.of(fr3), 8, 5), fr3.robot.family
     episodes, policy = trial.episodes, mixture_controller(fr3, trial.arms)
-    episodes.believe(trial.arms)
+    episodes.set_arm_estimate(trial.arms)
     observation, alarms = episodes.reset(), []
     monitor = Monitor(fr3.robot, fr3.manifest.trust, trial.arms, episodes.world.latency)
     for step in range(50):
@@ -152,14 +152,24 @@ def test_the_monitor_notices_a_new_tool(fr3, change, noticed):
     assert np.any(alarms, axis=0).all() if noticed else not np.any(alarms)
 
 
-@pytest.mark.parametrize(("name", "size", "refused"), [("fr3_pusher", 0.015, False), ("pusher", 1e-4, True)])
-def test_evaluation_and_calibration_agree_on_whether_small_probes_moved_the_arm(name, size, refused):
+@pytest.mark.parametrize(
+    ("name", "size", "moves"), [("fr3_pusher", 0.015, True), ("fr3_pusher", 0, False), ("pusher", 1e-4, False)]
+)
+def test_evaluation_and_calibration_agree_on_whether_small_probes_moved_the_arm(name, size, moves):
     bundle = posec.load(name)
     probes = np.array(bundle.manifest.probes)
-    bundle = bundle.updated(probes=(size * probes / np.abs(probes).max()).tolist())
-    found = Trial.draw(Cell.of(bundle), 4, 0).calibrate(bundle)
-    assert motionless(bundle, found.samples).tolist() == [refused] * 4
-    assert found.refused.all() or not refused
+    bundle = bundle.updated(probes=((size or 0.015) * probes / np.abs(probes).max()).tolist())
+    trial = Trial.draw(Cell.of(bundle), 4, 0)
+    if not size:
+        trial.episodes.world.command = lambda *_: None  # a driver that ignores us
+    found = trial.calibrate(bundle)
+    for arm, refusal in enumerate(found.refusals):
+        try:
+            code = posec.Calibration.from_samples(bundle, found.recording.of_arms(arm)) and ""
+        except posec.CalibrationError as error:
+            code = error.code
+        assert code == refusal
+        assert (code != "NO_MOTION") == moves
 
 
 @pytest.mark.parametrize("hidden", [True, False])

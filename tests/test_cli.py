@@ -1,8 +1,10 @@
 import importlib.metadata
 import json
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
@@ -41,7 +43,9 @@ def test_inspect_plots_a_calibration_and_exports_its_urdf(cli, tmp_path):
     assert (tmp_path / "fit.png").read_bytes().startswith(b"\x89PNG")
     assert '<joint name="wrist_flex"' in (tmp_path / "arm.urdf").read_text()
     retrained = (tmp_path / "arm.json").read_text().replace(posec.load("pusher").id, "0" * 16)
-    (tmp_path / "other.json").write_text(retrained)
+    (tmp_path / "older.json").write_text(retrained)
+    assert "Fitted again for pusher" in cli("inspect", "older.json").stdout
+    (tmp_path / "other.json").write_text(retrained.replace('"pusher"', '"mine"'))
     assert "Give its folder with --bundle" in cli("inspect", "other.json").stderr
 
 
@@ -81,7 +85,7 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
         "import gymnasium, posec, posec_sim, posec_training;"
         "policy = posec.calibrate(posec.load('pusher'), gymnasium.make('posec/Pusher-v0'));"
         "print(posec.__file__, posec_sim.__file__, posec_training.__file__, flush=True);"
-        "import sys, posec.cli; sys.argv[1:] = ['run']; posec.cli.main()"
+        "import sys, posec_cli; sys.argv[1:] = ['run']; posec_cli.main()"
     )
     run = subprocess.run(
         [sys.executable, "-c", script],
@@ -148,3 +152,37 @@ def test_each_namespace_gets_its_own_section_of_a_parameter_file(tmp_path):
     file.write_text("sped: 0.2")
     with pytest.raises(posec.PosecError, match=r"cell\.yaml: unknown key 'sped'\. Did you mean 'speed'"):
         plan({"config": str(file)})
+
+
+NESTED = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}, *a{i}]\n" for i in range(30))
+MERGED = "a0: &a0 {k: 1}\n" + "".join(f"a{i + 1}: &a{i + 1} {{<<: [*a{i}, *a{i}, *a{i}]}}\n" for i in range(30))
+
+
+@pytest.mark.parametrize("text", [NESTED, MERGED, "a: &a {b: *a}"], ids=["nested", "merged", "endless"])
+def test_a19_aliases_that_never_end_are_refused_unexpanded(tmp_path, text):
+    (tmp_path / "cell.yaml").write_text(text)
+    with pytest.raises(posec.PosecError, match=r"cell\.yaml: its aliases refer to themselves, or expand"):
+        plan({"config": str(tmp_path / "cell.yaml")})
+
+
+def test_ordinary_aliases_work(tmp_path):
+    (tmp_path / "cell.yaml").write_text("state_timeout: &patience 0.2\nheartbeat_timeout: *patience")
+    assert plan({"config": str(tmp_path / "cell.yaml")}).parameters["heartbeat_timeout"] == 0.2
+
+
+def test_a19_a_video_with_nothing_to_render_it_is_refused(cli, monkeypatch):
+    monkeypatch.setenv("MUJOCO_GL", "glfw")
+    monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
+    failed = cli("evaluate", "pusher", "--video", "a.mp4")
+    assert "install libosmesa6" in failed.stderr
+    assert "Traceback" not in failed.stderr
+
+
+def test_a16_mujoco_is_required_by_the_name_under_which_pip_upgrades_it():
+    required = [
+        re.match(r"[\w.-]+", each)[0]
+        for each in tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    ]
+    assert "mujoco" in required
+    assert "mujoco-core" not in required

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import posec
-from posec.mixture import Mixture, weigh
+from posec.calibration.weights import mixture_weights
+from posec.control.mixture import Mixture
 from posec_sim.cell import load_cell
 from posec_training.curricula import make_collector
 from posec_training.curricula.curious import FAR, MOVE, REACH
@@ -41,10 +42,10 @@ def test_arms_come_from_the_region_that_improves():
     problem = collector("arms")
     problem.progress.even = 0
     problem.progress.record(np.full(18, 2), np.arange(18) > 8)
-    told = problem.start(np.random.default_rng(0), 36)[:, problem.inputs - 2 : problem.inputs]
-    assert (told[:, 0] > 1 / 3).all()
-    assert (told[:, 1] < -1 / 3).all()
-    np.testing.assert_allclose(told, problem.robot.family.to_unit(problem.episodes.world.arms), atol=1e-6)
+    parameter_inputs = problem.start(np.random.default_rng(0), 36)[:, problem.inputs - 2 : problem.inputs]
+    assert (parameter_inputs[:, 0] > 1 / 3).all()
+    assert (parameter_inputs[:, 1] < -1 / 3).all()
+    np.testing.assert_allclose(parameter_inputs, problem.robot.family.to_unit(problem.episodes.world.arms), atol=1e-6)
 
 
 def test_hindsight_rewards_what_was_reached_and_nothing_that_is_impossible():
@@ -64,7 +65,7 @@ def test_a_copy_that_keeps_its_goal_is_the_episode_itself(task):
     bundle, rng = posec.load(task), np.random.default_rng(0)
     problem = make_collector(load_cell(task).with_settings(training={"curriculum": "curious", "batch_arms": 24}), 0)
     problem.progress.shares = lambda: np.eye(3)[MOVE]
-    mixture, size = Mixture(bundle, weigh(bundle, problem.episodes.world.arms)), len(problem.mean)
+    mixture, size = Mixture(bundle, mixture_weights(bundle, problem.episodes.world.arms)), len(problem.mean)
     played = play(
         problem, lambda inputs: mixture((inputs[:, :size] * problem.deviation + problem.mean).astype("f")), rng
     )

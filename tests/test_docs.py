@@ -10,7 +10,7 @@ import typer
 
 import posec
 from posec.bundle import shipped
-from posec.cli import app
+from posec_cli import app
 from posec_sim.init_config import init_config
 from tests.conftest import DATA
 

@@ -10,7 +10,7 @@ from gymnasium.spaces import Box
 
 import posec
 from posec.choices import Learner
-from posec.config import Learning
+from posec.model.training_settings import Learning
 from posec_training.gym_problem import GymPolicy, GymProblem, learn
 from posec_training.learners import learner as loop
 from posec_training.learners import make_learner

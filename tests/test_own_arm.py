@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import posec
-from posec.kinematics import rotation_matrix
-from posec.urdf import TIP, calibrated_urdf, quaternion
+from posec.model.kinematics import rotation_matrix
+from posec.model.urdf import TIP, calibrated_urdf, quaternion
 from posec_sim.cell import ASSETS, load_cell
 from posec_sim.init_config import init_config
 from posec_sim.model_file import read_model
@@ -49,6 +49,14 @@ MJCF = """<mujoco><compiler meshdir="missing"/><asset><mesh name="shell" file="s
 def pusher_file(tmp_path):
     shutil.copy(ASSETS / "paper_arm.xml", tmp_path)
     return tmp_path / "task.yaml"
+
+
+def retyped(edits):
+    text = PUSHER
+    for old, new in edits.items():
+        assert old in text
+        text = text.replace(old, new)
+    return text.encode()
 
 
 def initialised(tmp_path, name, text, **options):
@@ -95,7 +103,7 @@ def test_a_missing_mesh_costs_only_its_own_mass_and_init_shows_the_masses(tmp_pa
 def test_init_reads_limits_and_can_place_a_push(tmp_path):
     robot = initialised(tmp_path, "arm.urdf", URDF, task="push")
     assert robot.config.limits.torque[:4] == [40, 40, 20, 10]
-    assert robot.config.arm.frame == "base_link"
+    assert load_cell(tmp_path / "out" / "arm.yaml").cell_defaults.frame == "base_link"
     assert robot.layout.has_object
     with pytest.raises(posec.PosecError, match="already exists"):
         initialised(tmp_path, "arm.urdf", URDF)
@@ -130,14 +138,15 @@ def test_a_bad_model_is_explained_and_nothing_is_written(tmp_path, text, message
     [
         PUSHER.replace("\n", "\r\n").encode("utf-8-sig"),
         PUSHER.encode("utf-16"),
-        PUSHER.replace("radius: 0.05", "radius: 5e-2").replace("rate: 20", "rate: 20.0").encode(),
-        PUSHER.replace("steps: 8000000", "steps: 8e6").replace("duration: 5", 'duration: "5"').encode(),
+        retyped({"radius: 0.05": "radius: 5e-2", "rate: 20": "rate: 20.0"}),
+        retyped({"steps: 4200000": "steps: 4.2e6", "duration: 5": 'duration: "5"'}),
     ],
     ids=["windows", "utf-16", "numbers", "quoted"],
 )
 def test_files_as_people_type_them_mean_the_same(pusher_file, typed):
     pusher_file.write_bytes(typed)
-    assert load_cell(pusher_file).robot.model_dump() == load_cell("pusher").robot.model_dump()
+    typed, clean = load_cell(pusher_file), load_cell("pusher")
+    assert (typed.robot.model_dump(), typed.training) == (clean.robot.model_dump(), clean.training)
 
 
 @pytest.mark.parametrize(
@@ -161,6 +170,8 @@ def test_files_as_people_type_them_mean_the_same(pusher_file, typed):
         ("length, joint: elbow_flex", "damping, axis: z", "a damping takes no `axis`"),
         ("training: {", "training: {evaluation_arms: 6000, ", "training.evaluation_arms"),
         ("paper_arm.xml", "other.xml", "other.xml: No such file"),
+        ("task:", "sensors: {object_rate: 1e-7}\ntask:", "sensors.object_rate"),
+        ("family:", "family:\n  lag: {kind: delay, range: [0, 1e9]}", "family.lag: a delay can be 1 s at most"),
         ("name: pusher", "name: pusher" + " " * 100_000, "limit of 100,000 bytes"),
     ],
     ids=lambda value: value[:20],
@@ -179,17 +190,17 @@ def test_a_slip_of_the_keyboard_never_gives_a_traceback(tmp_path_factory, positi
     shutil.copy(ASSETS / "paper_arm.xml", folder)
     (folder / "task.yaml").write_text(PUSHER[:position] + slip + PUSHER[position + 1 :])
     try:
-        outcome = load_cell(folder / "task.yaml").robot.config.arm.model
+        outcome = load_cell(folder / "task.yaml").robot.config.arm.hand
     except posec.PosecError as error:
         outcome = str(error)
-    assert outcome == "paper_arm.xml" or "task.yaml" in outcome
+    assert outcome == "hand" or "task.yaml" in outcome
 
 
 @pytest.mark.parametrize("own", [True, False])
 def test_the_exported_urdf_has_the_calibrated_kinematics(effort_bundle, fr3, tmp_path, own):
     bundle, rng = posec.load(effort_bundle) if own else fr3, np.random.default_rng(0)
     arm = bundle.robot.family.draw(rng, 1)[0]
-    (tmp_path / "arm.urdf").write_text(text := calibrated_urdf(bundle, arm))
+    (tmp_path / "arm.urdf").write_text(text := calibrated_urdf(bundle.robot, arm, bundle.files.get("source.urdf")))
     assert ("package://slim_arm" in text) == own
     model = read_model(tmp_path / "arm.urdf").compile()
     data, angles = mujoco.MjData(model), rng.uniform(-1, 1, len(bundle.robot.joints))

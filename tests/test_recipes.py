@@ -6,14 +6,15 @@ import numpy as np
 import pytest
 
 import posec
-from posec.mixture import Mixture, probe_features, regress, weigh
+from posec.calibration.weights import mixture_weights, probe_features, regress
+from posec.control.mixture import Mixture
 from posec_sim.env import ArmEnv
 from posec_training import refinement
 from posec_training.comparison import compare
+from posec_training.comparison.report.figures import LABELS
+from posec_training.comparison.report.page import write_report
 from posec_training.pipeline import train
-from posec_training.report.figures import LABELS
-from posec_training.report.page import write_report
-from posec_training.sracos import minimise
+from posec_training.recipe.sracos import minimise
 from tests.conftest import variant
 
 
@@ -49,9 +50,8 @@ def test_the_papers_bundle_takes_its_weights_from_the_wrists_positions(tmp_path)
 
 def test_refinement_starts_as_good_as_the_mixture(cli, tmp_path, pusher):
     assert "either --calibration or --arm-seed" in cli("refine", "pusher", "--out", "new").stderr
-    quick = pusher.robot.model_dump()
-    quick["config"]["training"]["evaluation_episodes"] = 1
-    pusher.updated(robot=pusher.robot.parse(quick, "")).save(tmp_path / "old")
+    quick = pusher.manifest.provenance["training"] | {"evaluation_episodes": 1, "a_key_that_was_removed": 3}
+    pusher.updated(provenance={"training": quick}).save(tmp_path / "old")
     run = cli("refine", "old", "--arm-seed", 7, "--steps", 1000, "--out", "new")
     assert "Wrote new" in run.stdout, run.stderr
     assert posec.load(tmp_path / "new").manifest.results["refinement"]["refined"]["success_rate"] > 0.85
@@ -67,7 +67,7 @@ def test_a_refined_policy_runs_only_on_its_own_arm_and_only_if_it_is_better(tmp_
     weights = posec.calibrate(refined, env, seed=1).calibration.weights
     assert weights.tolist() == [0] * 100 + [1]
     assert np.isfinite(Mixture(refined, weights)(np.zeros(35, "f"))).all()
-    np.testing.assert_array_equal(weigh(refined, other), [*weigh(bundle, other), 0])
+    np.testing.assert_array_equal(mixture_weights(refined, other), [*mixture_weights(bundle, other), 0])
     assert refinement.refine(bundle, calibration, tmp_path / "no_gain", 3000).id == bundle.id
 
 

@@ -5,6 +5,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import posec
+from posec.model.parameters import Payload, Tool
 from posec_sim.cell import ASSETS, load_cell
 from posec_sim.episodes import Episodes
 from posec_sim.world import World
@@ -72,7 +73,7 @@ def test_kinematics_jacobian_and_gravity_agree_with_mujoco(task):
     cell, rng = load_cell(task), np.random.default_rng(0)
     robot = cell.robot
     arms = robot.family.draw(rng, 4)
-    arms[:, robot.family.of_kind("payload")] = 0
+    arms[:, robot.family.of_kind(Payload)] = 0
     world = World(cell, arms, 0)
     for index, arm in enumerate(arms):
         model, kinematics = world.batch.get_model(index), robot.chain.of(arm)
@@ -109,32 +110,62 @@ def test_each_kind_of_parameter_changes_the_physics(tmp_path):
 
 def test_the_fr3_faults_when_its_own_limits_are_broken():
     cell = load_cell("fr3_pusher")
-    world = World(cell, np.tile(cell.robot.family.nominal + cell.robot.family.of_kind("tool") / 10, (3, 1)), 0)
+    world = World(cell, np.tile(cell.robot.family.nominal + cell.robot.family.of_kind(Tool) / 10, (3, 1)), 0)
     world.qvel[:, 0] = 2.5, 2.7, 1.0
     world.qpos[2, 0] = 2.7  # where only 0.48 rad/s is allowed
     assert world.reflex()[:, 0].tolist() == [False, True, True]
 
 
-@pytest.mark.parametrize("task", ["fr3_pusher", "effort"])
-def test_wild_commands_are_kept_inside_the_limits(task, effort_bundle):
-    cell = load_cell(effort_bundle.parent / "arm.yaml" if task == "effort" else task)
-    robot, rng = cell.robot, np.random.default_rng(0)
-    arms = robot.family.draw(rng, 24)
+def test_wild_targets_are_kept_inside_the_limits():
+    cell, rng = load_cell("fr3_pusher"), np.random.default_rng(0)
+    robot, limits = cell.robot, cell.robot.config.limits
+    episodes = Episodes(World(cell, arms := robot.family.draw(rng, 24), 0))
+    episodes.set_arm_estimate(arms)
+    path = [episodes.reset()[:, :7]]
+    for wild in rng.uniform(-3, 3, (4, 24, 7)).repeat(20, axis=0):
+        path.append(episodes.step(robot.start + wild)[:, :7])
+        assert (np.abs(episodes.command - path[-2]) <= np.multiply(limits.speed, robot.period)).all()
+        assert ((limits.lower <= episodes.command) & (episodes.command <= limits.upper)).all()
+    assert np.median(np.ptp(path, axis=0)) > 1
+    assert not episodes.stopped.any()
+
+
+@pytest.mark.parametrize("joint", [0, 4])
+def test_a_steady_torque_takes_a_joint_to_its_limit_and_no_farther(effort_bundle, joint):
+    cell = load_cell(effort_bundle.parent / "arm.yaml")
+    robot, arms = cell.robot, cell.robot.family.draw(np.random.default_rng(0), 24)
+    arms[:, robot.family.of_kind(Payload)] = 0
     episodes = Episodes(World(cell, arms, 0))
-    episodes.believe(arms)
     episodes.reset()
-    limits, passed = episodes.filter, []
-    for step in range(80):
-        if step % 20 == 0:
-            wild = rng.uniform(-1, 1, episodes.command.shape)
-        before = episodes.observation[:, robot.layout.angles]
-        episodes.step(wild * robot.torque_scale if robot.effort else robot.start + 3 * wild)
-        if robot.effort:
-            assert (np.abs(episodes.command) <= limits.torque).all()
-        else:
-            assert (np.abs(episodes.command - before) <= limits.speed * robot.period + 1e-9).all()
-            assert (episodes.command >= np.minimum(limits.lower, before)).all()
-            assert (episodes.command <= np.maximum(limits.upper, before)).all()
-        passed.append(episodes.breached)
-    assert not episodes.faulted.any()
-    assert np.mean(passed) < 0.1
+    for _ in range(160):
+        angles = episodes.step(np.tile(np.eye(5)[joint] * robot.torque_scale, (24, 1)))[:, joint]
+    assert (angles > robot.config.limits.upper[joint] - 0.1).all()
+    assert not episodes.stopped.any()
+
+
+def test_wild_torques_that_fling_a_joint_past_a_limit_stop_the_arm_at_once(effort_bundle):
+    cell, rng = load_cell(effort_bundle.parent / "arm.yaml"), np.random.default_rng(0)
+    robot, arms = cell.robot, cell.robot.family.draw(rng, 24)
+    arms[:, robot.family.of_kind(Payload)] = 0
+    episodes = Episodes(World(cell, arms, 0), stops=True)
+    episodes.reset()
+    guard, stopped_for = episodes.guard, np.zeros(24)
+    for wild in rng.uniform(-50, 50, (6, 24, 5)).repeat(20, axis=0):
+        episodes.step(wild)
+        stopped_for += episodes.stopped
+        assert (np.abs(episodes.command) <= robot.config.limits.torque).all()
+        assert not (guard.moving & (guard.filter.excess(*guard.state[1:3]) > 1).any(-1)).any()
+    assert (stopped_for > 40).any()
+    assert np.abs(guard.state.velocities[stopped_for > 40]).max() < 0.1
+
+
+def test_an_environment_stops_an_arm_as_the_guard_would_and_says_why():
+    env = gymnasium.make("posec/Fr3Pusher-v0", arm_seed=0)
+    start = env.reset(seed=0)[0][:7]
+    env.unwrapped.world.qvel[0, 0] = 8
+    assert env.step(start)[4]["stop_reason"]
+    steps = [env.step(start + 0.5) for _ in range(20)]
+    assert np.ptp([step[0][:7] for step in steps[10:]], axis=0).max() < 0.005
+    assert not steps[-1][4]["is_success"]
+    env.reset(seed=0)
+    assert env.step(start)[4]["stop_reason"] == ""

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import posec
-from posec.judge import Judge
+from posec.control.judge import Judge
 from posec_sim.cell import load_cell
 from posec_sim.episodes import Episodes
 from posec_sim.evaluation import evaluate, run_probes

@@ -1,4 +1,5 @@
 import os
+import subprocess
 from itertools import pairwise
 from pathlib import Path
 from typing import get_args
@@ -10,19 +11,22 @@ from onnx import helper, numpy_helper
 
 import posec
 from posec.bundle import open_graph
+from posec.calibration.weights import mixture_weights
 from posec.choices import Curriculum, Learner
-from posec.mixture import Mixture, weigh
+from posec.control.mixture import Mixture
+from posec.control.modes import mode_of
 from posec_sim.cell import load_cell
 from posec_sim.env import ArmEnv
 from posec_sim.evaluation import Trial
 from posec_sim.init_config import init_config
 from posec_sim.tasks import Reach
+from posec_training import stages
 from posec_training.collector import Collector
-from posec_training.export import export_base_policies, export_separate_policies
 from posec_training.learners.actor import Actor
 from posec_training.learners.learner import Watch
-from posec_training.parent import Parent, train_parent
 from posec_training.pipeline import train
+from posec_training.recipe.export import export_base_policies, export_separate_policies
+from posec_training.recipe.parent import Parent, train_parent
 from posec_training.stages import own_source
 from tests.conftest import DATA, variant
 
@@ -39,9 +43,9 @@ def test_a_users_arm_learns_to_reach(tmp_path):
     assert np.median(cell.robot.miss(trial.episodes.world.truth())) < 0.03 < 0.1 < before
 
 
-def random_parent(robot, rng, told, hidden, activation, clipped):
+def random_parent(robot, rng, parameter_inputs, hidden, activation, clipped):
     size = robot.layout.feature_size
-    shapes = pairwise([size + told, *hidden, robot.actions])
+    shapes = pairwise([size + parameter_inputs, *hidden, mode_of(robot).actions])
     actor = Actor([rng.normal(0, 0.2, (rows + 1, columns)) for rows, columns in shapes], activation, clipped)
     scales = {"mean": rng.normal(size=size).astype("f"), "deviation": rng.uniform(0.1, 3, size).astype("f")}
     return Parent(robot, actor.arrays() | scales)
@@ -54,7 +58,7 @@ def test_exported_policies_match_the_trained_networks_on_raw_features(shape):
     inputs = {"features": features, "members": np.arange(5)[:, None]}
     parent = random_parent(robot, rng, robot.family.physical.sum(), *shape)
     actions = open_graph(export_base_policies(parent, arms, rng), "graph").run(None, inputs)[0][:, 0]
-    np.testing.assert_allclose(actions, parent.act(features, parent.told(arms)), atol=1e-5)
+    np.testing.assert_allclose(actions, parent.act(features, parent.parameter_inputs(arms)), atol=1e-5)
     apart = [random_parent(robot, rng, 0, *shape) for _ in arms]
     actions = open_graph(export_separate_policies(apart, rng), "graph").run(None, inputs)[0][:, 0]
     expected = [policy.act(features, features[:, :0])[row] for row, policy in enumerate(apart)]
@@ -87,8 +91,8 @@ def test_a_change_redoes_only_what_follows(tmp_path):
     fewer = train(task, folder / "fewer", smoke=True, probes={"count": 1, "random": True})
     assert len(fewer.manifest.probes) == 1
     assert posec.calibrate(fewer, ArmEnv(task=fewer, arm_seed=0), seed=0).calibration.weights.sum() == pytest.approx(1)
-    stages = sorted(path.name.split("-")[0] for path in (folder / "posec_work").glob("*.npz"))
-    assert stages == ["evaluation", "evaluation", "mixture", "parent", "probes", "probes"]
+    kept = sorted(path.name.split("-")[0] for path in (folder / "posec_work").glob("*.npz"))
+    assert kept == ["evaluation", "evaluation", "mixture", "parent", "probes", "probes"]
     assert list((folder / "posec_work" / "curves").rglob("events.out.tfevents.*"))
 
 
@@ -128,7 +132,7 @@ def test_a_base_policy_of_ones_own_joins_the_mixture(tmp_path):
     constant_policy(tmp_path / "mine.onnx", 23)
     train(task, tmp_path / "bundle", smoke=True)
     bundle = posec.load(tmp_path / "bundle")
-    assert weigh(bundle, np.array([0.31, 0.3]))[100] > 0.03
+    assert mixture_weights(bundle, np.array([0.31, 0.3]))[100] > 0.03
     assert Mixture(bundle, np.eye(101)[100])(np.zeros(35, "f")).tolist() == [0.25] * 7
 
 
@@ -148,3 +152,26 @@ def test_a_task_of_ones_own_is_trained_and_scored(tmp_path):
 def test_the_stages_depend_on_the_whole_module_of_a_task_of_ones_own():
     assert own_source(Reach) == []
     assert own_source(Hover) == [Path(__file__).read_text()]
+
+
+def test_a17_two_trainings_share_a_work_folder_and_each_stage_is_done_once(tmp_path):
+    line = ["posec", "train", variant(tmp_path), "--preset", "smoke", "--out"]
+    runs = [subprocess.Popen([*line, tmp_path / name], stderr=subprocess.PIPE, text=True) for name in "ab"]
+    assert [(run.communicate()[1][-300:] * bool(run.returncode)) for run in runs] == ["", ""]
+    first, second = (posec.load(tmp_path / name) for name in "ab")
+    assert (first.id, first.manifest.provenance["seconds"]) == (second.id, second.manifest.provenance["seconds"])
+
+
+def test_a17_a_damaged_stage_or_one_from_other_source_code_is_done_again(tmp_path, monkeypatch):
+    task = variant(tmp_path)
+    first, files = train(task, tmp_path / "a", smoke=True), sorted((tmp_path / "posec_work").glob("*.npz"))
+    for path, kept in zip(files, (0, 0.1, 0.5, 0.99), strict=True):
+        path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+        path.with_suffix(".partial").write_bytes(path.read_bytes())
+    assert train(task, tmp_path / "b", smoke=True).id == first.id
+    (edited := tmp_path / "posec_sim").mkdir()
+    (edited / "__init__.py").write_text("# edited")
+    monkeypatch.setattr("posec_sim.__file__", str(edited / "__init__.py"))
+    monkeypatch.setattr(stages, "posec_source", stages.posec_source.__wrapped__)
+    train(task, tmp_path / "c", smoke=True)
+    assert len(list((tmp_path / "posec_work").glob("*.npz"))) == 2 * len(files)

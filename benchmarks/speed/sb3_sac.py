@@ -10,7 +10,7 @@ from gymnasium.spaces import Box
 from stable_baselines3 import SAC
 from stable_baselines3.common.vec_env import VecEnv
 
-from posec.control import Controller
+from posec.control.controller import Controller
 from posec_sim.cell import load_cell
 from posec_training.collector import Collector, told_of
 from posec_training.pipeline import unseen

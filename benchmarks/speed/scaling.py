@@ -11,11 +11,11 @@ import posec
 from posec_sim.cell import Cell
 from posec_sim.env import ArmEnv
 from posec_sim.evaluation import evaluate
-from posec_training.base_policies import spread_arms
-from posec_training.export import draft_bundle, export_base_policies
 from posec_training.learners.actor import Actor
-from posec_training.parent import Parent
-from posec_training.probe_search import ProbeScore, search_probes
+from posec_training.recipe.base_policies import spread_arms
+from posec_training.recipe.export import draft_bundle, export_base_policies
+from posec_training.recipe.parent import Parent
+from posec_training.recipe.probe_search import ProbeScore, search_probes
 
 
 def base_policies(bundle: posec.Bundle, count: int) -> None:

@@ -33,7 +33,7 @@ def ours(seed: int, device: str = "cpu") -> dict:
 def paper_seconds() -> float:
     """Its base policies alone, extrapolated from a sample of one."""
     cell = paper.as_written(load_cell("pusher"))
-    full = cell.robot.config.training.paper
+    full = cell.training.paper
     with tempfile.TemporaryDirectory() as folder:
         # The first run pays for the imports.
         for steps in (1000, _SAMPLE):

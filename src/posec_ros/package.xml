@@ -7,7 +7,7 @@
   <license>Apache-2.0</license>
   <exec_depend>posec</exec_depend>
   <exec_depend>posec_msgs</exec_depend>
-  <exec_depend>rclpy</exec_depend>
+  <exec_depend version_gte="7.1.4">rclpy</exec_depend>
   <exec_depend>ament_index_python</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>

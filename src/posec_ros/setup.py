@@ -15,12 +15,12 @@ setup(
     ],
     entry_points={
         "console_scripts": [
-            "calibration_node = posec_ros.calibration_node:main",
-            "policy_node = posec_ros.policy_node:main",
-            "guard_node = posec_ros.guard_node:main",
-            "view_node = posec_ros.view_node:main",
-            "autostart_node = posec_ros.autostart_node:main",
-            "check = posec_ros.check:main",
+            "calibration_node = posec_ros.nodes.calibration:main",
+            "policy_node = posec_ros.nodes.policy:main",
+            "guard_node = posec_ros.nodes.guard:main",
+            "view_node = posec_ros.nodes.view:main",
+            "autostart_node = posec_ros.nodes.autostart:main",
+            "check = posec_ros.nodes.check:main",
         ]
     },
 )

@@ -5,16 +5,46 @@ import pytest
 import posec
 from tests.gym_pusher import gym_pusher
 from tests.ros.outside_driver import OutsideDriver
-from tests.ros.rig import Rig
+from tests.ros.rig import Rig, prioritise
+from tests.ros.stall_meter import LEAST_STALL, StallMeter
 
 LENGTHS = (0.45, 0.33)
 
 
+class HostStalled(Exception):
+    pass
+
+
+@pytest.fixture(scope="session")
+def stall_meter():
+    with StallMeter() as meter:
+        for sleeper in meter.sleepers:
+            prioritise(sleeper.pid)
+        yield meter
+
+
+@pytest.fixture(autouse=True)
+def _measure_stalls(stall_meter):
+    pass
+
+
 def pytest_collection_modifyitems(items):
-    # A shared computer sometimes stalls for longer than the watchdogs allow, and they then rightly stop the arm.
     for item in items:
         if item.path.parent.name == "ros":
-            item.add_marker(pytest.mark.flaky(reruns=4))
+            item.add_marker(pytest.mark.flaky(reruns=2, only_rerun="HostStalled"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """The watchdogs rightly stop the arm when the computer stalls. Only a failure beside such a stall is run again."""
+    meter = item.funcargs["stall_meter"]
+    meter.longest()
+    try:
+        return (yield)
+    except Exception as error:
+        if (stall := meter.longest()) > LEAST_STALL:
+            raise HostStalled(f"a core stood still for {stall * 1e3:.0f} ms, and then: {error!r}") from error
+        raise
 
 
 @pytest.fixture(scope="session")

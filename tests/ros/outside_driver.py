@@ -21,6 +21,7 @@ class OutsideDriver:
         self.env = gym_pusher(*lengths).unwrapped
         self.env.reset(seed=seed)
         self.silent, self.stuck, self.clock = set(), False, time.time
+        self.repeated, self._last = set(), {}
         self.bend_state, self.bend_pose = lambda state: [state], lambda pose: pose
         self._out = {topic: node.create_publisher(PoseStamped, topic, qos) for topic in BODIES}
         self._out["joint_states"] = node.create_publisher(JointState, "joint_states", qos)
@@ -55,7 +56,8 @@ class OutsideDriver:
         state.header.stamp = stamp
         for topic, message in [*messages, *(("joint_states", part) for part in self.bend_state(state))]:
             if topic not in self.silent:
-                self._out[topic].publish(message)
+                self._last[topic] = self._last[topic] if topic in self.repeated else message
+                self._out[topic].publish(self._last[topic])
 
     def observation(self):
         data = self.env.data

@@ -3,12 +3,15 @@
 import gc
 import itertools
 import os
+import subprocess
 import tempfile
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 import rclpy
 from rclpy.action import ActionClient
 from rclpy.experimental import EventsExecutor
@@ -20,7 +23,7 @@ from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
 
 import posec
-from posec.motion import servo_gains
+from posec.control.modes import servo_gains
 from posec_msgs.action import Calibrate
 from posec_msgs.msg import EpisodeResult, GuardState, Heartbeat
 from posec_ros import processes
@@ -34,6 +37,26 @@ os.environ["ROS_DOMAIN_ID"] = str(20 + os.getpid() % 80)
 avoid_shared_memory()
 NODES = ("guard_node", "calibration_node", "policy_node")
 _numbers = itertools.count()
+
+
+def prioritise(pid, urgent=True):
+    """Put running nodes before the tests beside them, as on a cell's own computer, if this user may."""
+    policy = os.SCHED_FIFO | os.SCHED_RESET_ON_FORK if urgent else os.SCHED_OTHER
+    with suppress(PermissionError, ProcessLookupError, psutil.NoSuchProcess):
+        for thread in psutil.Process(pid).threads():
+            os.sched_setscheduler(thread.id, policy, os.sched_param(int(urgent)))
+
+
+def start_demo(*arguments, folder):
+    """`posec run`, once its nodes have started."""
+    line, environment = ["posec", "run", *map(str, arguments)], os.environ | {"ROS_HOME": str(folder)}
+    run = subprocess.Popen(
+        line, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+    next(line for line in run.stdout if "Calibrating" in line)
+    for child in psutil.Process(run.pid).children():
+        prioritise(child.pid)
+    return run
 
 
 def wait(condition, seconds=20):
@@ -58,13 +81,14 @@ class Rig:
         self.namespace = f"/rig{os.getpid()}_{next(_numbers)}"
         defaults = {"arm_seed": 7, "autostart": False, "calibration_folder": str(self.folder)}
         self.plan = plan({"bundle": str(bundle), "namespace": self.namespace} | defaults | parameters)
-        self.settings = Settings.parse(self.plan.parameters, "rig").resolved(self.bundle.robot)
+        self.settings = Settings.parse(self.plan.parameters, "rig").resolved(self.bundle)
+        self.effort = self.bundle.robot.config.control.mode == "effort"
         self.processes, self.commands, self.states, self.results, self.feedback = {}, [], [], [], []
         self.guard, self.activity, self._clients = None, {}, {}
         if not rclpy.ok():
             rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         self.node = node = rclpy.create_node("rig", namespace=self.namespace)
-        kind = Float64MultiArray if self.bundle.robot.effort else JointTrajectory
+        kind = Float64MultiArray if self.effort else JointTrajectory
         node.create_subscription(kind, self.settings.command_topic, self._on_command, 100)
         if watch_states:
             node.create_subscription(JointState, self.settings.joint_states_topic, self._on_state, SENSOR)
@@ -85,6 +109,7 @@ class Rig:
         return self
 
     def __exit__(self, *error):
+        prioritise(os.getpid(), urgent=False)
         processes.finish(list(self.processes.values()))
         logs = self.logs()
         print(logs if error[0] else "", end="")
@@ -148,6 +173,8 @@ class Rig:
         wait(lambda: self.guard and self.activity.get("policy_node") == state and "calibration_node" in self.activity)
         if self.settings.driver == "sim":
             wait(lambda: self.states)
+        for pid in (os.getpid(), *(process.pid for process in self.processes.values() if process.poll() is None)):
+            prioritise(pid)
 
     def call(self, service):
         if service not in self._clients:
@@ -194,7 +221,7 @@ class Rig:
         """Zero or joint damping or, in position mode, a slow-down that ends near the arm."""
         arrived, values, duration = command
         recent = [state for state in self.states if arrived - 0.04 < state[0] <= arrived + 0.005] or self.states[-1:]
-        if self.bundle.robot.effort:
+        if self.effort:
             limit, damping = self.bundle.robot.torque_scale, servo_gains(self.bundle.robot, 0)[1]
             brakes = (np.clip(-damping * state[2], -limit, limit) for state in recent)
             return not values.any() or any(np.allclose(values, brake, rtol=0.4, atol=1e-3) for brake in brakes)
@@ -205,7 +232,7 @@ class Rig:
         wait(lambda: time.monotonic() - max(self.commands[-1][0], moment) > 0.3, 5)
         safe = list(itertools.takewhile(self.is_safe, reversed(self.commands_since(moment))))
         assert safe, "the last command is not safe"
-        assert not (self.bundle.robot.effort and safe[0][1].any()), "a braking torque stays on"
+        assert not (self.effort and safe[0][1].any()), "a braking torque stays on"
         return safe[-1][0] - moment
 
     def stays_idle(self, seconds=0.6):

@@ -1,6 +1,7 @@
 """Drivers and trackers that say things in awkward ways. The numbers are those of the table in docs/safety.md."""
 
 import math
+import os
 import re
 import shutil
 import time
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 from geometry_msgs.msg import Point, PoseStamped, TransformStamped
 from rclpy.qos import qos_profile_sensor_data
+from rclpy.serialization import serialize_message
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
@@ -18,11 +20,12 @@ import posec
 from posec.bundle import PRETRAINED
 from posec_msgs.action import Calibrate
 from posec_msgs.msg import ArmParameters, Calibration
-from posec_ros.joint_reader import JointReader
+from posec_ros.frames import transforms
 from posec_ros.messages import to_message
-from posec_ros.node import LATCHED, LINGER
-from tests.ros.outside_driver import JOINTS
-from tests.ros.rig import NODES, Rig, wait
+from posec_ros.node import LATCHED
+from tests.gym_pusher import STOCK
+from tests.ros.outside_driver import JOINTS, OutsideDriver
+from tests.ros.rig import NODES, Rig, prioritise, wait
 
 
 def part(state, order, names=JOINTS):
@@ -136,16 +139,19 @@ def test_9_a_damaged_bundle_is_refused_by_every_node(tmp_path, outside, damage):
         assert not rig.commands
 
 
-def test_9_a_calibration_from_another_bundle_is_refused(outside, outside_calibration):
+def test_9_a_calibration_from_another_bundle_is_refused_unless_it_can_be_fitted_again(outside, outside_calibration):
     foreign = outside_calibration.model_copy(update={"bundle_id": "0123456789abcdef"})
     with outside() as (rig, _):
         rig.launch()
         rig.node.create_publisher(Calibration, "calibration", LATCHED).publish(to_message(foreign))
         wait(lambda: "another bundle" in rig.call("start").message)
-        foreign.save(rig.folder / "foreign.json")
+        foreign.model_copy(update={"samples": None}).save(rig.folder / "foreign.json")
+        foreign.save(rig.folder / "recorded.json")
         rig.processes["calibration_node"].terminate()
         rig.processes["calibration_node"].wait()
         assert rig.spawn("calibration_node", calibration_file=str(rig.folder / "foreign.json")).wait(20) == 1
+        rig.spawn("calibration_node", calibration_file=str(rig.folder / "recorded.json"))
+        rig.wait_ready()
         assert not rig.commands
 
 
@@ -217,7 +223,8 @@ def test_12_integers_are_accepted_for_floats():
         time.sleep(0.5)
         assert wait(lambda: goals)[-1] == Point()
         assert np.median(np.diff([state[0] for state in rig.states])) == pytest.approx(0.02, abs=0.003)
-        assert "the goal is at (0.00, 0.00, 0.00), outside the trained area" in rig.episode().message
+        assert "the goal is at (0.00, 0.00, 0.00), outside the trained area" in rig.call("start").message
+        assert not rig.commands
 
 
 def test_17_an_arm_that_ignores_torque_fails_calibration(outside):
@@ -265,6 +272,7 @@ def test_a_simulated_run_will_not_command_a_real_driver(outside):
 
 def test_check_passes_a_good_cell_and_gives_remedies_for_a_bad_one(outside, cli):
     with outside() as (rig, driver):
+        prioritise(os.getpid())
         good = cli("check", "--namespace", rig.namespace)
         assert good.returncode == 0, good.stdout
         stock = posec.load("pusher").robot
@@ -289,18 +297,45 @@ def test_check_passes_a_good_cell_and_gives_remedies_for_a_bad_one(outside, cli)
         assert not rig.commands
 
 
-def test_a_continuous_joint_is_unwrapped_in_a_move_and_read_afresh_after_a_pause(effort_bundle):
-    with Rig(effort_bundle, driver="external") as rig:
-        node, robot = rig.node, rig.bundle.robot
-        node.robot, node.settings, node.now = robot, rig.settings, time.monotonic
-        reader, out = JointReader(node, lambda: None), node.create_publisher(JointState, "joint_states", 1)
+def test_a6_a_pose_that_the_driver_computed_refuses_every_move(outside_calibration):
+    rig = Rig(driver="external")
+    OutsideDriver(rig.node, STOCK)
+    with rig:
+        assert "computed from the nominal model" in rig.launch(outside_calibration).call("start").message
+        assert "computed from the nominal model" in rig.calibrate().message
+        assert not rig.commands
 
-        def read(turn):
-            count, wrapped = reader.count, (robot.start[-1] + turn + math.pi) % math.tau - math.pi
-            state = JointState(name=robot.joints, position=[0.0] * 4 + [wrapped])
-            wait(lambda: out.publish(state) or time.sleep(0.05) or reader.count > count)
-            return reader.angles[-1] - robot.start[-1]
 
-        assert [read(turn) for turn in (0, 2, 4)] == pytest.approx([0, 2, 4])
-        time.sleep(LINGER)
-        assert read(4) == pytest.approx(4 - math.tau)
+def test_a9_a_puck_outside_the_trained_area_is_refused_before_any_motion(outside, outside_calibration):
+    with outside() as (rig, driver):
+        rig.node.destroy_service(driver.reset_service)
+        driver.env.data.qpos[0], driver.env.data.qpos[7:9] = 0.5, 0.4
+        assert "the object is at" in rig.launch(outside_calibration).call("start").message
+        assert not rig.commands
+
+
+def test_a2_a_tracker_that_repeats_one_stamp_stops_the_arm(outside, outside_calibration):
+    with outside() as (rig, driver):
+        rig.launch(outside_calibration).set_moving()
+        driver.repeated.add("object_pose")
+        assert "object_pose repeats an old pose" in wait(lambda: rig.results, 2)[0].message
+
+
+def test_transforms_are_read_as_rclpy_reads_them():
+    edges = [TransformStamped(child_frame_id="/" + "é" * size) for size in range(9)]
+    for index, edge in enumerate(edges):
+        edge.header.frame_id, edge.header.stamp.sec, edge.transform.translation.y = "p" * (8 - index), index, index / 4
+    found = dict(transforms(serialize_message(TFMessage(transforms=edges)), 0))
+    assert found == {"é" * i: ("p" * (8 - i), i, (0, i / 4, 0, 0, 0, 0, 1), 0) for i in range(9)}
+
+
+def test_a20_a_busy_tf_does_no_harm():
+    with Rig(goal_frame="goal") as rig:
+        tf = rig.node.create_publisher(TFMessage, "/tf", 10)
+        edges = [TransformStamped(child_frame_id=name) for name in [*(f"link_{i}" for i in range(99)), "goal"]]
+        for edge in edges:
+            edge.header.frame_id, t = "world", edge.transform.translation
+            t.x, t.y, t.z = 0.45, -0.05, -0.323
+        traffic = serialize_message(TFMessage(transforms=edges))
+        rig.node.create_timer(0.01, lambda: tf.publish(traffic))
+        assert rig.launch(calibration=True).episode().success

@@ -1,17 +1,22 @@
 """Processes that die, freeze, lag or restart. The numbers are those of the table in docs/safety.md."""
 
 import signal
+import subprocess
+import sys
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
 from action_msgs.msg import GoalStatus
+from ament_index_python import get_package_prefix
 from sensor_msgs.msg import JointState
 
 from posec_msgs.action import Calibrate
-from posec_msgs.msg import Command
-from posec_ros.joint_reader import seconds
+from posec_msgs.msg import Command, GuardState
+from posec_ros.messages import seconds
 from tests.ros.rig import NODES, Rig, result, wait
 
 BOTH_MODES = pytest.mark.parametrize("bundle", ["pusher", "fr3_pusher"])
@@ -208,3 +213,48 @@ def test_no_lease_without_a_stand_in_and_no_autostart_after_a_stop():
         rig.processes["policy_node"].kill()
         assert "policy_node is dead" in rig.calibrate().message
         assert not any(command[1].any() for command in rig.commands)
+
+
+def test_a11_a_stop_is_not_lost_on_a_goal_that_waits_for_a_guard_which_is_starting():
+    with Rig() as rig:
+        for name in ("sim_node", "calibration_node", "policy_node"):
+            rig.spawn(name)
+        outcome = rig.send_goal().get_result_async()
+        rig.spawn("guard_node")
+        assert rig.call("stop").success
+        assert result(outcome).result.message == "stop was called"
+        assert not any(command[1].any() for command in rig.commands)
+
+
+def test_a15_no_node_outlives_its_launcher():
+    with Rig() as rig:
+        program = Path(get_package_prefix("posec_ros"), "lib", "posec_ros", "guard_node")
+        # Like `ros2 launch`, this launcher leaves its child alone when it is terminated.
+        script = "import subprocess, sys; subprocess.run(sys.argv[1:])"
+        line = [sys.executable, "-c", script, program, "--ros-args", "--remap", f"__ns:={rig.namespace}"]
+        with subprocess.Popen(line) as launcher:
+            wait(lambda: rig.guard)
+            (guard,) = psutil.Process(launcher.pid).children()
+            launcher.terminate()
+        try:
+            wait(lambda: not guard.is_running() or guard.status() == psutil.STATUS_ZOMBIE, 5)
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                guard.kill()
+
+
+def test_a_second_guard_stops_the_arm():
+    with Rig() as rig:
+        rig.launch(calibration=True).set_moving()
+        states = rig.node.create_publisher(GuardState, "guard/state", 1)
+        rig.node.create_timer(0.05, lambda: states.publish(GuardState(instance=1, simulated=True)))
+        assert not wait(lambda: rig.results)[0].success
+        wait(lambda: "second guard_node" in rig.logs())
+        rig.safe_after(rig.commands[0][0])
+
+
+def test_the_stall_meter_sees_a_stall(stall_meter):
+    stall_meter.sleepers[0].send_signal(signal.SIGSTOP)
+    time.sleep(0.1)
+    stall_meter.sleepers[0].send_signal(signal.SIGCONT)
+    assert stall_meter.longest() > 0.08

@@ -2,7 +2,6 @@
 
 import re
 import signal
-import subprocess
 import time
 from xml.etree.ElementTree import fromstring
 
@@ -19,23 +18,24 @@ from posec_msgs.action import Calibrate
 from posec_msgs.msg import ArmParameters, EpisodeResult
 from posec_ros.node import LATCHED
 from tests.ros.conftest import LENGTHS
-from tests.ros.rig import Rig, wait
+from tests.ros.rig import Rig, start_demo, wait
 
 
-def test_the_demo_calibrates_succeeds_and_exits(cli):
-    run = cli("run", "--arm-seed", 7, "--episodes", 1)
-    assert run.returncode == 0, run.stdout + run.stderr
+def test_the_demo_calibrates_succeeds_and_exits(tmp_path):
+    with start_demo("--arm-seed", 7, "--episodes", 1, folder=tmp_path) as run:
+        output = run.stdout.read()
+    assert run.returncode == 0, output
     for name in ("upper_arm_length", "forearm_length"):
-        estimate, _, true = map(float, re.search(rf"{name} +(\S+) +(\S+) +(\S+)", run.stdout).groups())
+        estimate, _, true = map(float, re.search(rf"{name} +(\S+) +(\S+) +(\S+)", output).groups())
         assert estimate == pytest.approx(true, abs=0.001)
-    assert "Episode 1: success" in run.stdout
+    assert "Episode 1: success" in output
 
 
-def test_a_failed_episode_gives_a_failing_status(cli, tmp_path):
+def test_a_failed_episode_gives_a_failing_status_and_its_reason(tmp_path):
     (tmp_path / "short.yaml").write_text("arm: {upper_arm_length: 0.21, forearm_length: 0.11}\nreal_time_factor: 2")
-    run = cli("run", "--config", "short.yaml", "--arm-seed", 7, "--episodes", 1)
+    with start_demo("--config", "short.yaml", "--arm-seed", 7, "--episodes", 1, folder=tmp_path) as run:
+        assert "Episode 1: FAILURE, the object ended" in run.stdout.read()
     assert run.returncode == 1
-    assert "Episode 1: FAILURE" in run.stdout
 
 
 def test_a_silent_driver_is_named(cli):
@@ -44,10 +44,8 @@ def test_a_silent_driver_is_named(cli):
     assert "/joint_states is silent" in run.stderr
 
 
-def test_ctrl_c_leaves_no_process(tmp_path, monkeypatch):
-    monkeypatch.setenv("ROS_HOME", str(tmp_path))
-    with subprocess.Popen(["posec", "run"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as run:
-        next(line for line in run.stdout if "Calibrating" in line)
+def test_ctrl_c_leaves_no_process(tmp_path):
+    with start_demo(folder=tmp_path) as run:
         time.sleep(2)
         children = psutil.Process(run.pid).children()
         run.send_signal(signal.SIGINT)
@@ -93,8 +91,7 @@ def test_the_papers_other_tasks_succeed_through_the_nodes(bundle):
     with Rig(bundle) as rig:
         assert rig.launch().calibrate().error_code == Calibrate.Result.NONE
         rig.wait_ready()
-        # A good policy still misses one shot in about fifteen.
-        assert any(rig.episode().success for _ in range(2))
+        assert rig.episode().success
 
 
 def test_a_slow_first_run_is_slower():
@@ -180,3 +177,19 @@ def test_a_new_payload_is_noticed_before_the_episode_and_a_new_tool_before_any_m
         assert re.search(reason, stopped.message)
         assert (np.ptp([state[1][0] for state in rig.states]) > 0.005) == moves
         assert not rig.call("start").success
+
+
+def test_a3_a_rod_that_is_too_long_withdraws_the_calibration_even_with_no_tracker_in_episodes():
+    with Rig("fr3_pusher", tracker="calibration") as rig:
+        swap = rig.node.create_publisher(ArmParameters, "sim/set_parameters", 1)
+        rig.launch(calibration=True)
+        wait(swap.get_subscription_count)
+        swap.publish(ArmParameters(names=["tool_length"], values=[0.36]))
+        time.sleep(0.2)
+        assert rig.calibrate().error_code
+        wait(lambda: rig.activity["policy_node"] == "not calibrated")
+        assert "withdrawn" in rig.call("start").message
+        rig.processes["calibration_node"].terminate()
+        rig.processes["calibration_node"].wait()
+        assert rig.spawn("calibration_node").wait(20) == 1
+        assert "given.json was withdrawn" in rig.logs()

@@ -4,59 +4,71 @@ import os
 
 import numpy as np
 
-from posec.control import Controller
-from posec.robot import Robot
+from posec.control.controller import Controller
+from posec.control.modes import mode_of
+from posec.model.robot import Robot
 from posec.schema import Array
 from posec_sim.cell import Cell
 from posec_sim.episodes import Episodes, near_start
 from posec_sim.tasks.task import nearness
 from posec_sim.world import World
 from posec_training.learners.problem import Played, Problem
+from posec_training.streams import Stream
 
 _POLISHED = 3  # brings the reported reward to the scale of the shaped one
 _MOST_RETRIED = 0.9  # the chance that a failed episode is played again, so that a hopeless one is dropped
 _BONUS = 0.15  # the reported reward alone cares little whether the task is finished
 
 
-def told_of(robot: Robot, arms: Array) -> Array:
-    """What a policy is told of arms: their physical parameters, in unit coordinates."""
+def parameter_inputs_of(robot: Robot, arms: Array) -> Array:
+    """A policy's inputs for arms: their physical parameters, in unit coordinates."""
     return robot.family.to_unit(arms)[..., robot.family.physical].astype(np.float32)
 
 
 class Collector(Problem):
-    """Inputs are the normalised features, then what is told of the arm, then `posed`, which a curriculum may set.
+    """Inputs are the normalised features, the arm's parameters, and then `curriculum_inputs`.
 
-    With `blind`, every arm is taken for that one, and only critics are told the truth.
+    With `assumed_parameters`, every arm is taken for that one, and only critics get the true ones.
     """
 
     kept: tuple[str, ...] = ("failed", "starts")
-    posed = np.zeros(0)  # as the finished policy gets it
+    curriculum_inputs = np.zeros(0)  # as the finished policy gets it
     sparse_entropy = 0.0  # with no shaping to follow, only wider actions come upon the reward
 
-    def __init__(self, cell: Cell, seed: int, arms: Array | None = None, blind: Array | None = None) -> None:
+    def __init__(
+        self, cell: Cell, seed: int, arms: Array | None = None, assumed_parameters: Array | None = None
+    ) -> None:
         self.robot = robot = cell.robot
-        self.settings = settings = robot.config.training
+        self.settings = settings = cell.training
+        self._mode = mode_of(robot)
         if settings.reward == "success":
             self.entropy = self.sparse_entropy
-        rng, count = np.random.default_rng([seed, 1]), settings.batch_arms
+        rng, count = np.random.default_rng(Stream.LEARNING.of(seed)), settings.batch_arms
         if arms is None:
             # An arm that cannot do the task teaches little, but should still behave.
             arms = np.vstack([robot.family.draw(rng, count - count // 8, True), robot.family.draw(rng, count // 8)])
         world = World(cell, arms, seed, threads=max(1, len(os.sched_getaffinity(0)) - 1))
         self.episodes, self.task = Episodes(world, tracker=robot.config.sensors.track_hand), world.task
-        self.count, self.actions, self._blind = len(arms), robot.actions, blind
+        self.count, self.actions, self._assumed_parameters = len(arms), self._mode.actions, assumed_parameters
         self.length = max(1, min(self.episodes.length, robot.steps(settings.duration or robot.config.task.duration)))
         self.failed, self.starts = np.zeros(self.count, bool), np.zeros((self.count, world.qpos.shape[1] + 3))
-        self.believe(arms)
+        self.set_arm_estimate(arms)
         self.mean, self.deviation = self._scales(rng)
-        self.inputs = len(self.mean) + self._told.shape[1] * (blind is None) + len(self.posed)
-        self._posed = np.tile(self.posed, (self.count, 1))
+        self.inputs = (
+            len(self.mean)
+            + self._parameter_inputs.shape[1] * (assumed_parameters is None)
+            + len(self.curriculum_inputs)
+        )
+        self._curriculum_inputs = np.tile(self.curriculum_inputs, (self.count, 1))
         self.hints = self._seen(self.mean + np.zeros((self.count, 1))).shape[1] - self.inputs
 
-    def believe(self, arms: Array) -> None:
-        believed = arms if self._blind is None else np.broadcast_to(self._blind, arms.shape)
-        self.episodes.believe(believed)
-        self._told, self._controller = told_of(self.robot, arms), Controller(self.robot, believed, lambda each: each)
+    def set_arm_estimate(self, arms: Array) -> None:
+        estimates = arms if self._assumed_parameters is None else np.broadcast_to(self._assumed_parameters, arms.shape)
+        self.episodes.set_arm_estimate(estimates)
+        self._parameter_inputs, self._controller = (
+            parameter_inputs_of(self.robot, arms),
+            Controller(self.robot, estimates, lambda each: each),
+        )
 
     def start(self, rng: np.random.Generator, rows: int) -> Array:
         self._rows = rows
@@ -75,13 +87,13 @@ class Collector(Problem):
 
     def outcomes(self, played: Played) -> Array:
         """The step to the goal from where the object, or else the hand, ended up."""
-        return played.seen[-1, :, len(self.mean) - 3 : len(self.mean)]
+        return played.seen[-1, :, self.robot.layout.to_goal]
 
     def action_cost(self, mix: float) -> Array:
         task = self.task
         shaped = (1 - mix) * task.shaped_effort_cost + mix * _POLISHED * task.effort_cost
         cost = {"shaped": shaped, "reported": task.effort_cost, "success": 0}[self.settings.reward]
-        return cost * task.full_effort**2 if self.robot.effort else np.zeros(self.actions)
+        return cost * self._mode.effort_of_actions(task.full_effort) ** 2
 
     def _rewards(self) -> Array:
         """Shaping is paired with a reward that is close to the reported one."""
@@ -95,14 +107,14 @@ class Collector(Problem):
     def _reset(self, rng: np.random.Generator) -> None:
         self.episodes.world.seed(int(rng.integers(2**63)))
         episodes, world, size = self.episodes, self.episodes.world, len(self.robot.joints)
-        episodes.reset(angles := near_start(self.robot, rng, self.count))
+        angles, scene = near_start(self.robot, rng, self.count), []
         if self.settings.retries:
             # Once most episodes succeed, few would teach anything, so those that failed are played again.
             chance = min(_MOST_RETRIED, self.settings.retries / max(self.failed.mean(), 1e-9))
             again = self.failed & (rng.random(self.count) < chance)
-            self.starts[~again] = np.hstack([angles, world.goal, world.qpos[:, size:]])[~again]
+            self.starts[~again] = np.hstack([angles, *world.draw_scene(angles)])[~again]
             angles, *scene = np.split(self.starts, [size, size + 3], axis=1)
-            episodes.reset(angles, scene=scene)
+        episodes.reset(angles, scene=scene)
 
     def _move(self, actions: Array) -> None:
         self.episodes.step(self._controller.command(self.episodes.observation, self._frames, actions))
@@ -113,7 +125,11 @@ class Collector(Problem):
         return self._controller.observer.features(observation, self._frames)
 
     def _seen(self, features: Array) -> Array:
-        rest = [self._told, self._posed] if self._blind is None else [self._posed, self._told]
+        rest = (
+            [self._parameter_inputs, self._curriculum_inputs]
+            if self._assumed_parameters is None
+            else [self._curriculum_inputs, self._parameter_inputs]
+        )
         hints = self.task.hints(self.episodes.state)
         return np.concatenate([(features - self.mean) / self.deviation, *rest, hints], axis=1, dtype=np.float32)
 
@@ -128,6 +144,6 @@ class Collector(Problem):
         mean, deviation = np.mean(seen, (0, 1)), np.std(seen, (0, 1)).clip(0.1)
         if self.robot.config.task.judged == "end":
             # Success turns on the last few centimetres between hand, object and goal.
-            gaps = 3 * (len(self.robot.layout.points) - 1)
-            mean[-gaps:], deviation[-gaps:] = 0, 0.1
+            for step in (self.robot.layout.to_object, self.robot.layout.to_goal):
+                mean[step], deviation[step] = 0, 0.1
         return mean, deviation

@@ -8,8 +8,8 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, flatten, flatten_space
 
-from posec.config import Learning
 from posec.errors import PosecError
+from posec.model.training_settings import Learning
 from posec.schema import Array
 from posec_training.learners import make_learner
 from posec_training.learners.actor import Actor

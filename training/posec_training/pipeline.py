@@ -9,20 +9,22 @@ import numpy as np
 
 import posec
 from posec.bundle import Bundle
+from posec.bundle.manifest import Trust
 from posec.errors import PosecError
-from posec.manifest import Trust
 from posec_sim.cell import Cell, find_config, load_cell
 from posec_sim.evaluation import Trial
-from posec_training import fast, paper
-from posec_training.base_policies import own_policies
-from posec_training.estimator_fit import fit_trust
+from posec_training import paper
 from posec_training.learners import learner_class
 from posec_training.learners.device import CPU, Torch
 from posec_training.learners.learner import Watch
 from posec_training.learners.off_policy import OffPolicy
-from posec_training.parent import Parent
+from posec_training.recipe import fast
+from posec_training.recipe.base_policies import own_policies
+from posec_training.recipe.estimator_fit import fit_trust
+from posec_training.recipe.parent import Parent
 from posec_training.spread import join
-from posec_training.stages import Stages
+from posec_training.stages import Stages, on_one_thread
+from posec_training.streams import Stream
 from posec_training.workspace import Arrays, work_folder
 
 SMOKE = {
@@ -38,6 +40,7 @@ SMOKE = {
 }
 
 
+@on_one_thread
 def train(
     task: str | Path,
     out: Path,
@@ -53,8 +56,8 @@ def train(
     """Finished stages are kept in `work`. `sections` replace keys of the configuration, as in `probes={"count": 1}`."""
     cell = load_cell(task).with_settings(training=SMOKE if smoke else {}).with_settings(**sections)
     work = work_folder(out, work)
-    own = own_policies(cell.robot, find_config(task).parent)
-    settings = cell.robot.config.training
+    own = own_policies(cell, find_config(task).parent)
+    settings = cell.training
     if not issubclass(learner_class(settings.learner), OffPolicy) and device != "cpu":
         raise PosecError(f"--device {device} is for the learners that have a replay buffer, such as sac")
     if recipe == "paper":
@@ -72,15 +75,15 @@ def train(
 
 
 def unseen(cell: Cell, seed: int) -> Trial:
-    return Trial.draw(cell, cell.robot.config.training.evaluation_arms, seed, until_reachable=True)
+    return Trial.draw(cell, cell.training.evaluation_arms, seed, until_reachable=True)
 
 
 def measure(stages: Stages, bundle: Bundle, parent: Parent | None = None) -> tuple[Bundle, Arrays]:
     """The last stage of both recipes: when to trust a calibration, and how the bundle does in each episode."""
-    settings = stages.cell.robot.config.training
+    settings = stages.cell.training
 
     def job(watch: Watch) -> Arrays:
-        trust, hidden = fit_trust(bundle, stages.stream(8))
+        trust, hidden = fit_trust(bundle, Stream.TRUST.of(stages.seed))
         watch.advance(1)
         trial = unseen(stages.cell, stages.seed)
         ours, results = trial.run_bundle(bundle.updated(trust=trust), settings.evaluation_episodes)
@@ -99,6 +102,9 @@ def measure(stages: Stages, bundle: Bundle, parent: Parent | None = None) -> tup
     bundle = bundle.updated(
         trust=Trust.model_validate_json(str(found["trust"])),
         results=json.loads(str(found["results"])),
-        provenance=made | {"seed": stages.seed, "seconds": dict(stages.seconds)} | versions,
+        provenance=bundle.manifest.provenance
+        | made
+        | {"seed": stages.seed, "seconds": dict(stages.seconds)}
+        | versions,
     )
     return bundle, found

@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 
 from posec.bundle import Bundle
+from posec.bundle.manifest import PolicyFile
 from posec.calibration import Calibration
-from posec.manifest import PolicyFile
-from posec.mixture import Mixture
+from posec.control.mixture import Mixture
 from posec.schema import Array
 from posec_sim.cell import Cell
 from posec_sim.evaluation import Trial, mixture_controller
-from posec_training.base_policies import worth
 from posec_training.collector import Collector
-from posec_training.export import export_base_policies
 from posec_training.learners.learner import Watch, run
 from posec_training.learners.problem import Played, play
 from posec_training.learners.sac import Sac
-from posec_training.parent import Parent
-from posec_training.stages import Stages
+from posec_training.recipe.base_policies import worth
+from posec_training.recipe.export import export_base_policies
+from posec_training.recipe.parent import Parent
+from posec_training.stages import Stages, on_one_thread
 from posec_training.workspace import Arrays, work_folder
 
 POINTS = 5  # on a learning curve, after its start
@@ -34,6 +34,7 @@ class Refiner(Sac):
     """Copies a teacher, lets the critic catch up, and then goes on gently as SAC."""
 
     teacher: Callable[[Array], Array]
+    _wanted = np.zeros(0, np.float32)
 
     def mix(self, progress: float) -> float:
         return self.settings.polish
@@ -51,12 +52,15 @@ class Refiner(Sac):
 
         self.remember(played := play(self.problem, act, rng), rng)
         inputs, size = self.replay.filled[:, : self.problem.inputs], self.problem.actions
-        wanted = np.vstack([self.teacher(part) for part in np.array_split(inputs, len(inputs) // 4096 + 1)])
+        # Only what is new needs the teacher, unless the buffer has come round and replaced old rows.
+        known = self._wanted[: len(inputs) * (self.replay.added == len(inputs))].reshape(-1, size)
+        new = np.array_split(inputs[len(known) :], (len(inputs) - len(known)) // 4096 + 1)
+        self._wanted = np.vstack([known, *map(self.teacher, new)])
         for rows in rng.integers(len(inputs), size=(4 * int(self.owed), 256)):
             tape: list = []
             output = self.actor(inputs[rows], tape)
             action = np.tanh(output[:, :size])
-            slope = [(action - wanted[rows]) * (1.05 - action**2), 0.1 * (output[:, size:] + 0.4)]
+            slope = [(action - self._wanted[rows]) * (1.05 - action**2), 0.1 * (output[:, size:] + 0.4)]
             self.actor.backward(tape, np.hstack(slope) / len(rows))
             self.actor.descend(2e-3 * (1.02 - progress / _IMITATING))
         return played
@@ -71,7 +75,7 @@ def train_on_arm(
     """
     own = {"learner": "sac", "steps": steps, "batch_arms": len(arms), "updates": 6}
     cell = Cell.of(bundle).with_settings(training=own)
-    collector = Collector(cell, seed, arms, blind=arms[0])
+    collector = Collector(cell, seed, arms, assumed_parameters=arms[0])
     learner = (Sac if weights is None else Refiner)(collector, collector.settings, np.random.default_rng(seed))
     scales, points = {"mean": collector.mean, "deviation": collector.deviation}, []
     if weights is not None:
@@ -95,6 +99,7 @@ def train_on_arm(
     return run(learner, seed, Watch(None, report)).arrays() | scales | {"curve": np.array(points)}
 
 
+@on_one_thread
 def refine(
     bundle: Bundle, calibration: Calibration, out: Path, steps: int, seed: int = 0, work: Path | None = None
 ) -> Bundle:
@@ -110,10 +115,10 @@ def refine(
     job = partial(train_on_arm, bundle, arms, calibration.weights, steps, seed)
     policy = Parent(robot, stages.one("refinement", [bundle.id, arms, calibration.weights, steps], steps, job))
 
-    trial, believed = Trial(Cell.of(bundle), arms, seed), np.broadcast_to(arm, arms.shape)
-    mixture = mixture_controller(bundle, believed, np.tile(calibration.weights, (_ROWS, 1)))
-    count = robot.config.training.evaluation_episodes
-    before, after = (trial.run(each, believed, count) for each in (mixture, policy.controller(believed)))
+    trial, estimates = Trial(Cell.of(bundle), arms, seed), np.broadcast_to(arm, arms.shape)
+    mixture = mixture_controller(bundle, estimates, np.tile(calibration.weights, (_ROWS, 1)))
+    count = stages.cell.training.evaluation_episodes
+    before, after = (trial.run(each, estimates, count) for each in (mixture, policy.controller(estimates)))
     kept = worth(robot, after).mean() > worth(robot, before).mean() and after.stopped.sum() <= before.stopped.sum()
     found: dict[str, Any] = {"arm": calibration.parameters, "kept": bool(kept), "episodes": before.success.size}
     for name, outcome in {"mixture": before, "refined": after}.items():

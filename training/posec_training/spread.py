@@ -4,11 +4,10 @@ import logging
 import operator
 import os
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from posec.errors import PosecError
 
-Result = TypeVar("Result")
 _RETRIES = 10  # for each job whose worker dies
 
 
@@ -28,7 +27,7 @@ def join(address: str | None) -> bool:
     return True
 
 
-def spread(jobs: Sequence[Callable[[], Result]], on_cluster: bool) -> Iterator[tuple[int, Result]]:
+def spread[Result](jobs: Sequence[Callable[[], Result]], on_cluster: bool) -> Iterator[tuple[int, Result]]:
     """Each job's index and result, as it finishes: here and in turn, or on the Ray cluster that was joined."""
     if not on_cluster:
         yield from enumerate(map(operator.call, jobs))
@@ -45,7 +44,7 @@ def spread(jobs: Sequence[Callable[[], Result]], on_cluster: bool) -> Iterator[t
             raise error.cause if isinstance(error.cause, PosecError) else error from None
 
 
-def _call(job: Callable[[], Result]) -> Result:
+def _call[Result](job: Callable[[], Result]) -> Result:
     from threadpoolctl import threadpool_limits
 
     with threadpool_limits(1):

@@ -1,13 +1,14 @@
 """Running the stages of a recipe: each is timed, shown, and kept for any run that would compute the same."""
 
 import copy
+import hashlib
 import inspect
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import cache, partial, wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import mujoco
 import numpy as np
@@ -16,6 +17,8 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 import posec
+import posec_sim
+import posec_training
 from posec_sim.cell import Cell
 from posec_sim.tasks import Task, task_class
 from posec_training.learners.device import CPU, Device
@@ -24,8 +27,19 @@ from posec_training.learners.problem import Played
 from posec_training.spread import spread
 from posec_training.workspace import Arrays, Workspace, restore, save
 
-Job = Callable[[Watch], Arrays]
+type Job = Callable[[Watch], Arrays]
 _BAR = "{desc:<22}{percentage:3.0f}%|{bar:20}| {elapsed}, {remaining} left{postfix}"
+
+
+def on_one_thread[**Arguments, Result](recipe: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """BLAS rounds otherwise with more threads, and a bundle would then depend on the number of cores."""
+
+    @wraps(recipe)
+    def limited(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        with threadpool_limits(1):
+            return recipe(*arguments, **keywords)
+
+    return limited
 
 
 class Stages:
@@ -35,21 +49,18 @@ class Stages:
         self.cell, self.seed, self.workspace, self.device = cell, seed, Workspace(work), device
         self.on_cluster = on_cluster
         self.seconds: dict[str, dict[str, float]] = {}
-        unused: Any = {"config": {"name": True, "training": True, "probes": True, "arm": {"model", "frame"}}}
+        unused: Any = {"config": {"name", "probes"}}
         self._inputs: list[Any] = [
-            [posec.__version__, mujoco.__version__, seed, cell.arm_xml],
+            [posec_source(), mujoco.__version__, np.__version__, seed, cell.arm_xml],
             own_source(task_class(cell.robot.config)),
             cell.robot.model_dump(exclude=unused, exclude_defaults=True),
         ]
 
-    def branch(self) -> "Stages":
+    def branch(self) -> Self:
         """For stages that follow those so far, but on which nothing here depends."""
         other = copy.copy(self)
         other._inputs, other.seconds = list(self._inputs), {}
         return other
-
-    def stream(self, purpose: int) -> np.random.SeedSequence:
-        return np.random.SeedSequence([self.seed, purpose])
 
     def one(self, name: str, inputs: object, total: float, job: Job) -> Arrays:
         """Run `job` here. It advances its watch by `total` in all."""
@@ -61,11 +72,14 @@ class Stages:
 
     def _run(self, name: str, inputs: object, total: float, jobs: Mapping[str, Job], remote: bool) -> list[Arrays]:
         self._inputs.append(inputs)
-        paths = [self.workspace.path(name.split()[0], [self._inputs, label]) for label in jobs]
-        left = [(path, job) for path, job in zip(paths, jobs.values(), strict=True) if not path.exists()]
-        # A job is kept whichever others ran beside it, but later stages depend on them all.
-        self._inputs.append(list(jobs))
-        with tqdm(desc=name, total=total * len(jobs), bar_format=_BAR, mininterval=1) as bar, threadpool_limits(1):
+        stage = name.split()[0]
+        paths = [self.workspace.path(stage, [self._inputs, label]) for label in jobs]
+        with (
+            self.workspace.lock(stage, self._inputs),
+            tqdm(desc=name, total=total * len(jobs), bar_format=_BAR, mininterval=1) as bar,
+        ):
+            results = {path: restore(path) for path in paths}
+            left = [(path, job) for path, job in zip(paths, jobs.values(), strict=True) if not results[path]]
             kept = len(jobs) - len(left)
             bar.update(total * kept)
             calls = [
@@ -73,13 +87,15 @@ class Stages:
                 for path, job in left
             ]
             for done, (index, result) in enumerate(spread(calls, remote)):
-                save(left[index][0], result)
-                left[index][0].with_suffix(".partial").unlink(missing_ok=True)
+                save(path := left[index][0], result)
+                results[path] = restore(path)
+                path.with_suffix(".partial").unlink(missing_ok=True)
                 bar.update(total * (kept + done + 1) - bar.n)
-        results = [restore(path) for path in paths]
-        wall, cpu = sum((result["seconds"] for result in results), np.zeros(2)).round(1).tolist()
+        # A job is kept whichever others ran beside it, but later stages depend on them all.
+        self._inputs.append(list(jobs))
+        wall, cpu = sum((result["seconds"] for result in results.values()), np.zeros(2)).round(1).tolist()
         self.seconds[name] = {"wall": wall, "cpu": cpu}
-        return results
+        return list(results.values())
 
     def _watched(self, job: Job, path: Path, bar: tqdm, total: float) -> Arrays:
         first = bar.n
@@ -104,8 +120,16 @@ class Stages:
                 writer.close()
 
 
+@cache
+def posec_source() -> str:
+    """A hash of our own code, which a checkout changes without a new version number."""
+    folders = (Path(str(package.__file__)).parent for package in (posec, posec_sim, posec_training))
+    files = [path for folder in folders for path in sorted(folder.rglob("*.py"))]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+
+
 def own_source(kind: type) -> list[str]:
-    """The source of a user's own task or learner, whose edits no version number tells of, by whole modules."""
+    """The source of a user's own task or learner, by whole modules."""
     own = [each for each in kind.__mro__ if not each.__module__.startswith(("posec_sim.", "posec_training."))]
     return [inspect.getsource(sys.modules[each.__module__]) for each in own if issubclass(each, Task | Learner)]
 

@@ -4,13 +4,15 @@ import hashlib
 import json
 import os
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
+from filelock import FileLock
 
 from posec.bundle import refuse_occupied
 from posec.errors import PosecError
 
-Arrays = dict[str, np.ndarray]
+type Arrays = dict[str, np.ndarray]
 
 
 class Workspace:
@@ -23,6 +25,10 @@ class Workspace:
     def path(self, stage: str, inputs: object) -> Path:
         text = json.dumps(inputs, sort_keys=True, default=np.ndarray.tolist)
         return self.folder / f"{stage}-{hashlib.sha256(text.encode()).hexdigest()[:12]}.npz"
+
+    def lock(self, stage: str, inputs: object) -> FileLock:
+        """Held while a stage is computed. Another run that needs the same one waits, and then reuses it."""
+        return FileLock(self.folder / "locks" / self.path(stage, inputs).stem)
 
 
 def work_folder(out: Path, work: Path | None) -> Path:
@@ -48,5 +54,9 @@ def save(path: Path, arrays: Arrays) -> None:
 
 
 def restore(path: Path) -> Arrays:
-    with np.load(path) as file:
-        return dict(file)
+    """Nothing, if the file is missing or damaged. Its work is then done again."""
+    try:
+        with path.open("rb") as raw, np.load(raw) as file:
+            return dict(file)
+    except (FileNotFoundError, BadZipFile, EOFError, ValueError, NotImplementedError):
+        return {}

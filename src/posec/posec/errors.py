@@ -21,3 +21,7 @@ def unknown(what: str, name: str, valid: Iterable[str]) -> str:
     valid = list(valid)
     hint = "".join(f" Did you mean {match!r}?" for match in get_close_matches(name, valid, n=1, cutoff=0.4))
     return f"unknown {what} {name!r}.{hint} Valid: {', '.join(valid) or 'none'}"
+
+
+def format_point(values: Iterable[float]) -> str:
+    return f"({', '.join(f'{value:.2f}' for value in values)})"

@@ -8,31 +8,48 @@ from numpy.typing import ArrayLike
 
 from posec.bundle import Bundle, load
 from posec.calibration import Calibration
-from posec.control import Controller
+from posec.calibration.probing import probe
+from posec.calibration.recording import Recording
+from posec.control.controller import Controller
+from posec.control.mixture import Mixture
 from posec.errors import CalibrationError, PosecError
-from posec.mixture import Mixture
-from posec.motion import probe_commands
-from posec.robot import Robot
-from posec.samples import Samples
+from posec.model.robot import Robot
+from posec.safety import SafetyFilter
 from posec.schema import Array
+from posec.sensing.joints import JointFilter, Time
+from posec.sensing.poses import Sensed
 
 
 class Policy:
-    """Call it with an observation to get torques, or joint targets in position mode. It holds no state."""
+    """Call it with an observation to get torques, or joint targets in position mode, that are inside the limits.
+
+    It holds no state, unless calibration found that the arm's velocities must be derived from its angles.
+    """
 
     def __init__(self, bundle: Bundle, calibration: Calibration, speed: float = 1) -> None:
+        robot, calibration = bundle.robot, calibration.for_bundle(bundle)
         self.bundle, self.calibration = bundle, calibration
-        self.controller = Controller(bundle.robot, calibration.arm(bundle), Mixture(bundle, calibration.weights), speed)
-        self._unused = np.zeros(bundle.robot.layout.size, bool)
-        self._unused[bundle.robot.layout.hand] = not bundle.robot.config.sensors.track_hand
+        self.controller = Controller(robot, calibration.arm(bundle), Mixture(bundle, calibration.weights), speed)
+        self._filter = SafetyFilter(robot, self.controller.kinematics, speed)
+        self._unused = np.zeros(robot.layout.size, bool)
+        self._unused[robot.layout.hand] = not robot.config.sensors.track_hand
+        derived = calibration.samples and calibration.samples.velocities_derived
+        self._joints, self._calls = JointFilter(robot, np.inf) if derived else None, 0
 
     def __call__(self, observation: ArrayLike) -> Array:
         """The hand's entries may be NaN, unless the bundle has `sensors.track_hand`."""
-        observation = _observation(self.bundle.robot, observation)
+        robot = self.bundle.robot
+        observation = _observation(robot, observation)
         usable = np.isfinite(observation) | self._unused
         if not usable.all():
             raise PosecError(f"the observation is not finite at {np.flatnonzero(~usable).tolist()}")
-        return self.controller(observation).astype(np.float32)
+        angles, velocities = observation[robot.layout.angles], observation[robot.layout.velocities]
+        if self._joints:
+            self._calls += 1
+            # A state that the filter doubts is the first of a new episode.
+            accepted = self._joints.update(Time(*[self._calls * robot.period] * 2), 0, angles, velocities)
+            velocities[:] = self._joints.state.velocities if accepted else 0
+        return self._filter(self.controller(observation), angles, velocities).astype(np.float32)
 
 
 def calibrate(bundle: Bundle | str | os.PathLike[str], env: Any, seed: int | None = None) -> Policy:
@@ -45,13 +62,19 @@ def calibrate(bundle: Bundle | str | os.PathLike[str], env: Any, seed: int | Non
             f"{bundle.name} gives actions of shape {robot.start.shape} every {robot.period:g} s, "
             f"but the environment takes {env.action_space.shape} every {period:g} s"
         )
-    observations = [_observation(robot, env.reset(seed=seed)[0])]
-    for command in probe_commands(robot, np.array(bundle.manifest.probes)):
-        observation, _, terminated, *_ = env.step(command.astype(np.float32))
-        if terminated:
-            raise CalibrationError("STOPPED", "the environment ended the episode during the probes")
-        observations.append(_observation(robot, observation))
-    return Policy(bundle, Calibration.from_samples(bundle, Samples.at_control_rate(robot, np.array(observations))))
+    sensed, commands = Sensed(robot), []
+    sensed.observation[:] = _observation(robot, env.reset(seed=seed)[0])
+    observations = [sensed.observation.copy()]
+    for step in probe(bundle, sensed):
+        observation, _, terminated, _, info = env.step(step.command.astype(np.float32))
+        if terminated or info.get("stop_reason"):
+            reason = info.get("stop_reason") or "the environment ended the episode"
+            raise CalibrationError("STOPPED", f"the probes were stopped: {reason}")
+        sensed.observation[:] = _observation(robot, observation)
+        observations.append(sensed.observation.copy())
+        commands.append(step.command)
+    recording = Recording.at_control_rate(robot, np.array(observations), np.array(commands))
+    return Policy(bundle, Calibration.from_samples(bundle, recording.model_copy(update={"bundle_id": bundle.id})))
 
 
 def _observation(robot: Robot, values: ArrayLike) -> Array:

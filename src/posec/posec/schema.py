@@ -1,10 +1,5 @@
-"""Strict, frozen records, and reading them from the files that users type."""
+"""Strict, frozen records, whose errors name the key."""
 
-import json
-import os
-import tempfile
-from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -22,9 +17,7 @@ from pydantic import (
 
 from posec.errors import PosecError, unknown
 
-Array = NDArray[Any]
-MAX_YAML_BYTES = 100_000
-MAX_JSON_BYTES = 30_000_000
+type Array = NDArray[Any]
 
 
 def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
@@ -36,14 +29,14 @@ def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
 def _numbers(value: Any) -> Array:
     try:
         return np.asarray(value, float)
-    except TypeError:
+    except (TypeError, OverflowError):
         raise ValueError("needs numbers") from None
 
 
 Numbers = Annotated[np.ndarray, PlainValidator(_numbers), PlainSerializer(np.ndarray.tolist)]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
-Vector = tuple[float, float, float]
+type Vector = tuple[float, float, float]
 Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
 Seconds = Annotated[tuple[Annotated[float, Field(ge=0, le=1)], Annotated[float, Field(le=1)]], AfterValidator(_ordered)]
 
@@ -64,6 +57,16 @@ class Record(BaseModel):
         return data
 
     @classmethod
+    def without_unknown_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        kinds = {key: field.annotation for key, field in cls.model_fields.items() if key in data}
+        return {
+            key: kind.without_unknown_keys(data[key]) if kind in Record.__subclasses__() else data[key]
+            for key, kind in kinds.items()
+        }
+
+    @classmethod
     def parse(cls, data: Any, source: object) -> Self:
         """Validate `data`. Errors name `source` and the key."""
         try:
@@ -81,62 +84,3 @@ def _describe(error: Any) -> str:
     elif error["type"] != "value_error" and isinstance(error["input"], str | float | int):
         message += f", got {error['input']!r:.60}"
     return f"{key}: {message}" if key else message
-
-
-def read_file(path: Path, max_bytes: int, parse: Callable[[bytes], Any] = bytes) -> Any:
-    """Parse a file of bounded size. Errors name the file."""
-    try:
-        with path.open("rb") as file:
-            raw = file.read(max_bytes + 1)
-        if len(raw) > max_bytes:
-            raise ValueError(f"it is larger than the limit of {max_bytes:,} bytes")
-        return parse(raw)
-    except OSError as error:
-        raise PosecError(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, SyntaxError, RecursionError) as error:
-        raise PosecError(f"cannot read {path}: {error}") from None
-
-
-def parse_yaml(text: bytes | str) -> Any:
-    """YAML 1.2, in which `1e-3` is a number and a repeated key is an error."""
-    from ruamel.yaml import YAML, YAMLError
-
-    try:
-        return YAML(typ="safe", pure=True).load(text)
-    except YAMLError as error:
-        raise PosecError(str(error)) from None
-
-
-def read_yaml(path: Path) -> Any:
-    return read_file(path, MAX_YAML_BYTES, parse_yaml) or {}
-
-
-def read_versioned(path: Path, newest: int) -> dict[str, Any]:
-    """Read a JSON object whose `format` this release knows."""
-    data = read_file(path, MAX_JSON_BYTES, json.loads)
-    version = data.get("format") if isinstance(data, dict) else None
-    if not isinstance(version, int | float):
-        raise PosecError(f"{path} was not written by POSEC: it has no format version")
-    if version > newest:
-        raise PosecError(f"{path} has format {version}, and this release reads up to {newest}. Upgrade POSEC")
-    return data
-
-
-def rounded(figures: Any) -> Any:
-    """As JSON holds them, with four digits to each float."""
-    return json.loads(json.dumps(figures, default=float), parse_float=lambda text: float(f"{float(text):.4g}"))
-
-
-def write_new(path: Path, data: bytes) -> None:
-    """Create `path` whole or not at all, and never over an existing file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".posec-") as folder:
-        draft = Path(folder, path.name)
-        draft.write_bytes(data)
-        refuse_existing(path)
-        os.replace(draft, path)
-
-
-def refuse_existing(path: Path) -> None:
-    if path.exists():
-        raise PosecError(f"{path} already exists. Choose another name, or remove it first")

@@ -13,6 +13,10 @@ bool wanted
 bool connected
 # Counts stops, so that a request made before a stop cannot start the arm after it.
 uint32 stops
+# Seconds since the last of them, for a node that was asked to move before it had heard the guard.
+float64 since_stop
 # Why the arm is stopped, and the name of an error code of Calibrate.action. Empty if it is not.
 string fault
 string code
+# The last command to the driver, in the bundle's joint order. A stand-in goes on from it.
+float64[] command

@@ -12,9 +12,12 @@ from pydantic import BeforeValidator
 
 from posec.bundle import load, shipped
 from posec.errors import PosecError
-from posec.schema import Record, read_yaml
+from posec.files import read_yaml
+from posec.schema import Record
 from posec_ros.settings import Name, Settings
 
+# `ros2 launch` leaves its processes running when it gets SIGTERM. With this prefix, the kernel ends them.
+DIE_WITH_LAUNCHER = ("setpriv", "--pdeathsig", "TERM")
 _ALWAYS = ("guard_node", "calibration_node", "policy_node")
 _NODES = (*_ALWAYS, "sim_node", "view_node", "autostart_node")
 
@@ -49,7 +52,7 @@ def plan(arguments: dict[str, Any]) -> Plan:
     if values.get("real_time_factor", 1) != 1:
         values.setdefault("use_sim_time", True)
     settings = Settings.parse(values, "arguments")
-    settings.resolved(load(settings.bundle).robot)
+    settings.resolved(load(settings.bundle))
     simulated = settings.driver == "sim"
     if settings.viewer and not simulated:
         raise PosecError("viewer: MuJoCo's viewer shows the simulator. For a real arm, use rviz")

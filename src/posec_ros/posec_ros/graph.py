@@ -1,15 +1,10 @@
 """Who else is on the driver's topics."""
 
-from std_msgs.msg import Float64MultiArray
-from trajectory_msgs.msg import JointTrajectory
-
+from posec_ros.command_topics import command_topic_of
 from posec_ros.node import PosecNode
 
 OUR_COMMANDERS = ("guard_node", "policy_node")
-
-
-def command_type(node: PosecNode) -> type:
-    return Float64MultiArray if node.robot.effort else JointTrajectory
+_UNNAMED = "_NODE_NAME_UNKNOWN_"  # what DDS calls a node until it has heard its name
 
 
 def topic_problem(node: PosecNode) -> str | None:
@@ -28,7 +23,7 @@ def topic_problem(node: PosecNode) -> str | None:
     publishers, listeners = (node.get_publishers_info_by_topic(topic), node.get_subscriptions_info_by_topic(topic))
     if rivals := others(publishers, OUR_COMMANDERS):
         return f"{', '.join(rivals)} also publishes on {topic}. Stop it first"
-    wanted = command_type(node).__name__
+    wanted = command_topic_of(node.robot, settings).type.__name__
     if not any(end.topic_type.endswith(f"/{wanted}") for end in listeners):
         return f"no controller takes {wanted} on {topic}. Start one, or set command_topic"
     states = node.get_publishers_info_by_topic(node.resolve_topic_name(settings.joint_states_topic))
@@ -40,10 +35,10 @@ def topic_problem(node: PosecNode) -> str | None:
 def still_discovering(node: PosecNode) -> bool:
     """Whether the command topic has no listener yet, or an end whose node DDS has not named yet."""
     topic = node.resolve_topic_name(node.settings.command_topic)
-    return not node.count_subscribers(topic) or "_NODE_NAME_UNKNOWN_" in (topic_problem(node) or "")
+    return not node.count_subscribers(topic) or _UNNAMED in (topic_problem(node) or "")
 
 
 def simulation_may_ask(node: PosecNode) -> bool:
     """Whether a simulation's autostart_node is here. If it has asked, it is known, though perhaps not by name."""
     readers = node.get_subscriptions_info_by_topic(node.resolve_topic_name("sim/true_parameters"))
-    return any(reader.node_name in ("autostart_node", "_NODE_NAME_UNKNOWN_") for reader in readers)
+    return any(reader.node_name in ("autostart_node", _UNNAMED) for reader in readers)

@@ -1,6 +1,7 @@
-"""Calibrations to and from ROS."""
+"""Calibrations and times, to and from ROS."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,10 @@ from posec.calibration import Calibration
 from posec.errors import PosecError
 from posec_msgs import msg
 from posec_ros.node import LATCHED, PosecNode
+
+
+def seconds(stamp: Any) -> float:
+    return stamp.sec + stamp.nanosec * 1e-9
 
 
 def to_message(calibration: Calibration) -> msg.Calibration:

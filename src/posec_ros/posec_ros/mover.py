@@ -1,23 +1,26 @@
 """A node that moves the arm through the guard, one stepper at a time."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from rclpy.task import Future
 
+from posec.control.modes import Step
 from posec.errors import CalibrationError, PosecError
-from posec.motion import Step
+from posec.preflight import JOINTS, Finding, Preflight
+from posec.safety.arbiter import IDLE_TIMEOUT, Ticket
 from posec_msgs.msg import Command, GuardState, Heartbeat
 from posec_msgs.srv import Acquire
 from posec_ros.graph import simulation_may_ask
 from posec_ros.joint_reader import JointReader
-from posec_ros.node import IDLE_TIMEOUT, LINGER, SENSOR, TICK, PosecNode, Ticker
+from posec_ros.node import BEAT, LINGER, SENSOR, PosecNode, Ticker
 from posec_ros.pose_reader import PoseReader
 
 # DDS repeats a missed announcement only every 3 s.
 _PATIENCE = 3.5  # s for inputs to show up, once the operator has asked
 _DISCOVERY_TIME = 8.0  # s after starting
+_ANSWER_TIME = 1.0  # s
 
 
 @dataclass
@@ -25,8 +28,10 @@ class Move:
     """`began` and `ended` resolve to None, or to the error that prevented or ended the move."""
 
     steps: Iterator[Step]
-    stops: int | None
+    ticket: Ticket
+    preflight: Preflight
     deadline: float
+    arm: Sequence[float]
     began: Future = field(default_factory=Future)
     ended: Future = field(default_factory=Future)
     requested: bool = False
@@ -42,6 +47,7 @@ class Mover(PosecNode):
         self.activity = "not calibrated"
         self.bundle.open_graphs()
         self.move: Move | None = None
+        self.ticket: Ticket | None = None
         self.guard, self.guard_heard = GuardState(), -float("inf")
         self.joints = JointReader(self, self.on_state)
         self.sensed = self.joints.sensed
@@ -61,18 +67,29 @@ class Mover(PosecNode):
     def needs_joints(self) -> bool:
         return self.move is not None
 
-    def check_scene(self) -> None:
-        """Raise PosecError if the measurements rule out a move."""
+    def findings(self, preflight: Preflight) -> Iterator[Finding]:
+        """Any problem among these refuses the move."""
+        return preflight.findings(time.monotonic(), (), external=self.settings.driver != "sim")
 
     def on_pose(self, point: str, stamp: float) -> None:
-        pass
+        if self.move and not self.move.requested:
+            self.move.preflight.note(point, self.sensed.pose_times[point])
 
     def after_step(self) -> None:
         """Work that can wait until the request has gone out."""
 
-    def begin(self, steps: Iterator[Step]) -> Move:
+    def take_ticket(self) -> None:
+        """Call the moment that an operator asks. Any stop from now on ends the moves that they asked for."""
+        self.ticket = Ticket(time.monotonic())
+        if not self.guard_lost():
+            self._is_void(self.ticket)
+
+    def begin(self, steps: Iterator[Step], arm: Sequence[float] = ()) -> Move:
+        """`arm` holds the parameters of the calibration that the move rests on, if it does."""
+        assert self.ticket
         deadline = max(time.monotonic() + _PATIENCE, self._born + _DISCOVERY_TIME)
-        self.move = Move(steps, None if self.guard_lost() else self.guard.stops, deadline)
+        preflight = Preflight(self.sensed, self.joints.filter, self.poses.filters, self.settings.base_frame)
+        self.move = Move(steps, self.ticket, preflight, deadline, arm)
         self.ticker.pace(True)
         return self.move
 
@@ -96,6 +113,8 @@ class Mover(PosecNode):
 
     def on_state(self) -> None:
         move, now = self.move, self.sensed.time
+        if move and not move.requested:
+            move.preflight.note(JOINTS, now)
         # A little early, so that jitter cannot make a step wait for the state after the one that is meant.
         if move is None or not move.lease or (move.due is not None and now < move.due - self.sensed.interval / 2):
             return
@@ -112,14 +131,14 @@ class Mover(PosecNode):
 
     def on_tick(self) -> None:
         now, move = time.monotonic(), self.move
-        if now - self._beat > 1.5 * TICK:
+        if now - self._beat > BEAT:
             self._beat = now
             self._heartbeats.publish(
                 Heartbeat(
                     node=self.get_name(),
                     state=self.activity,
                     wants_arm=move is not None,
-                    hears_joints=not self.joints.problem(),
+                    hears_joints=not self.joints.filter.problem(now),
                 )
             )
         self._needed_joints = now if self.needs_joints() else self._needed_joints
@@ -145,34 +164,34 @@ class Mover(PosecNode):
         return not moving
 
     def _check(self) -> None:
-        if self.move and self.move.lease and self.joints.jumps != self._jumps:
-            raise CalibrationError("STOPPED", "the clock jumped back")
-        if problem := self.joints.problem() or self.poses.problem(self.poses.positions):
+        if self.move and self.move.lease and self.joints.filter.jumps != self._jumps:
+            raise CalibrationError("STOPPED", self.joints.filter.last_jump)
+        if problem := self.joints.filter.problem(time.monotonic()) or self.poses.problem(self.poses.filters):
             raise CalibrationError("NO_DATA", problem)
         if self.guard_lost():
             raise CalibrationError("STOPPED", "guard_node is not running, or is frozen")
 
     def _ask(self, move: Move) -> None:
         """Ask the guard for the arm, once all is ready or the wait is over."""
-        if self.settings.driver != "sim" and not move.requested and simulation_may_ask(self):
-            raise CalibrationError("REFUSED", "a real arm's nodes run in this namespace. Give the simulation another")
         patient = time.monotonic() < move.deadline
-        if move.requested or not self._acquire.service_is_ready():
-            if time.monotonic() > move.deadline + 1:
+        if move.requested or not self._acquire.service_is_ready() or move.ticket.stops is None:
+            if time.monotonic() > move.deadline + _ANSWER_TIME:
                 self._check()
                 raise CalibrationError("REFUSED", "guard_node does not answer")
             return
-        try:
-            self._check()
-        except PosecError:
-            if patient:
-                return
-            raise
-        if patient and not self.guard.lease and (self.guard.moving or not self.guard.connected):
+        if patient and (
+            self.guard_lost() or (not self.guard.lease and (self.guard.moving or not self.guard.connected))
+        ):
             return
-        self.check_scene()
+        if self.settings.driver != "sim" and simulation_may_ask(self):
+            raise CalibrationError("REFUSED", "a real arm's nodes run in this namespace. Give the simulation another")
+        self.poses.place_fixed_frames()
+        if problems := [finding for finding in self.findings(move.preflight) if finding.problem]:
+            if patient and any(finding.may_pass for finding in problems):
+                return
+            raise CalibrationError("NO_DATA", f"the preflight failed on {problems[0].subject}: {problems[0].problem}")
         move.requested = True
-        request = Acquire.Request(node=self.get_name(), bundle_id=self.bundle.id, stops=move.stops or 0)
+        request = Acquire.Request(node=self.get_name(), bundle_id=self.bundle.id, stops=move.ticket.stops, arm=move.arm)
         self._acquire.call_async(request).add_done_callback(lambda reply: self._on_lease(move, reply.result()))
 
     def _on_lease(self, move: Move, reply: Acquire.Response) -> None:
@@ -181,16 +200,15 @@ class Mover(PosecNode):
         elif not reply.lease:
             self.end(CalibrationError("REFUSED", reply.message))
         else:
-            move.lease, self._jumps = reply.lease, self.joints.jumps
+            move.lease, self._jumps = reply.lease, self.joints.filter.jumps
             move.began.set_result(None)
 
     def _on_guard(self, state: GuardState) -> None:
         self.guard, self.guard_heard = state, time.monotonic()
         if state.moving or state.wanted:
             self.ticker.pace(True)
-        if (move := self.move) is None:
-            return
-        if move.stops is None:
-            move.stops = state.stops
-        elif state.stops != move.stops:
+        if self.ticket and self._is_void(self.ticket):
             self.end(CalibrationError(state.code or "STOPPED", state.fault or "guard_node restarted"))
+
+    def _is_void(self, ticket: Ticket) -> bool:
+        return ticket.is_void(self.guard_heard, self.guard.instance, self.guard.stops, self.guard.since_stop)

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import rclpy
 from ament_index_python import get_package_share_directory
 from rcl_interfaces.msg import SetParametersResult
@@ -22,13 +23,16 @@ from rclpy.task import Future
 
 import posec
 from posec.errors import PosecError
+from posec.safety.outputs import TICK
+from posec.sensing.joints import Time
+from posec_ros import LAUNCHER
 from posec_ros.settings import Settings
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # A best-effort subscription hears reliable publishers too.
 SENSOR = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
 # While the arm moves, nodes look at their inputs every TICK and send a heartbeat every second one.
-TICK, IDLE_TICK, IDLE_TIMEOUT = 0.01, 0.1, 0.5  # s
+BEAT, IDLE_TICK = 1.5 * TICK, 0.1  # s
 # An idle node does not subscribe to the sensors, which at 1 kHz would cost it a fifth of a core.
 LINGER = 1.0  # s of listening after a move, since another often follows
 _ROS_OWN = ("qos_overrides.", "start_type_description_service")
@@ -46,7 +50,7 @@ class PosecNode(Node):
                 given[key] = parameter.value
         settings = Settings.parse(given, "parameters")
         self.bundle = posec.load(settings.bundle)
-        self.robot, self.settings = self.bundle.robot, settings.resolved(self.bundle.robot)
+        self.robot, self.settings = self.bundle.robot, settings.resolved(self.bundle)
         for key, value in self.settings.model_dump(mode="json", exclude={*given, "arm"}, exclude_none=True).items():
             self.declare_parameter(key, value)
         refusal = SetParametersResult(successful=False, reason="POSEC reads its parameters once. Restart to change one")
@@ -54,9 +58,9 @@ class PosecNode(Node):
         self.exit_status: int | None = None
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)
 
-    def now(self) -> float:
-        """The time that control runs on. Unless time is simulated, it is one that cannot be set back."""
-        return self.get_clock().now().nanoseconds * 1e-9 if self.settings.use_sim_time else time.monotonic()
+    def time(self) -> Time:
+        steady = time.monotonic()
+        return Time(steady, self.get_clock().now().nanoseconds * 1e-9 if self.settings.use_sim_time else steady)
 
     def every(self, seconds: float, callback: Callable[[], object]) -> Any:
         """A timer on the steady clock, which goes on when simulated time stops."""
@@ -72,7 +76,7 @@ class PosecNode(Node):
         """Called again and again before the exit, while callbacks still run, until it returns True."""
         return True
 
-    def last_word(self) -> None:
+    def on_shutdown(self) -> None:
         """Called once, last of all, even after a crash."""
 
 
@@ -109,7 +113,7 @@ def avoid_shared_memory() -> None:
 
 
 def run(make: Callable[[], PosecNode]) -> None:
-    """Spin a node until it sets its `exit_status` or gets a signal."""
+    """Spin a node until it sets its `exit_status` or gets a signal, or the process that started it ends."""
     signalled = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: signalled.append(True))
@@ -124,7 +128,7 @@ def run(make: Callable[[], PosecNode]) -> None:
 
     def poll() -> None:
         nonlocal deadline
-        if signalled or node.exit_status is not None:
+        if signalled or node.exit_status is not None or os.getppid() != LAUNCHER:
             deadline = deadline or time.monotonic() + _LONGEST_EXIT
             if not finished.done() and (node.wind_down() or time.monotonic() > deadline):
                 finished.set_result(None)
@@ -133,13 +137,14 @@ def run(make: Callable[[], PosecNode]) -> None:
     executor.add_node(node)
     # Logging inspects the stack. The first time, that searches every module and would delay a safe command.
     inspect.stack()
-    # So would a full collection.
+    # So would the module that NumPy imports for its first median, and a full collection.
+    np.median([0.0])
     gc.freeze()
     try:
         while not finished.done():
             executor.spin_until_future_complete(finished, timeout_sec=1)
     finally:
-        node.last_word()
+        node.on_shutdown()
         executor.shutdown()
         node.destroy_node()
         rclpy.shutdown()

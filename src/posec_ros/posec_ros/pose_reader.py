@@ -1,7 +1,6 @@
 """Positions of hand, object and goal, from topics or TF, in the frame of the arm's base."""
 
 import math
-import time
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
@@ -10,13 +9,11 @@ import numpy as np
 from geometry_msgs.msg import PoseStamped
 
 from posec.errors import PosecError
-from posec.kinematics import Kinematics
-from posec.motion import Sensed
+from posec.model.kinematics import Kinematics
+from posec.sensing.poses import PoseFilter, Sensed
 from posec_ros.frames import Frames
-from posec_ros.joint_reader import seconds
+from posec_ros.messages import seconds
 from posec_ros.node import SENSOR, PosecNode
-
-_FARTHEST = 20.0  # m
 
 
 class PoseReader:
@@ -29,32 +26,32 @@ class PoseReader:
         points: Iterable[str],
         on_pose: Callable[[str, float], object] = lambda *_: None,
     ) -> None:
-        self._node, self._on_pose, settings = node, on_pose, node.settings
-        self.positions = {point: sensed.observation[getattr(node.robot.layout, point)] for point in points}
-        self.arrived = dict.fromkeys(self.positions, -math.inf)
-        self.sources: dict[str, str] = {}
-        self._flaws: dict[str, str] = {}
+        self._node, self._sensed, self._on_pose, settings = node, sensed, on_pose, node.settings
+        self.filters: dict[str, PoseFilter] = {}
         self._on_tf: dict[str, str] = {}
         self._topics: dict[str, str] = {}
         self._subscriptions: list[Any] = []
         # TF can be busy, so it is only listened to once a pose needs it.
         self._frames: Frames | None = None
-        for point in self.positions:
+        for point in points:
             if point == "goal" and settings.goal is not None:
-                self.positions[point][:] = settings.goal
-                self.arrived[point], self.sources[point] = math.inf, "the goal parameter"
-            elif frame := getattr(settings, f"{point}_frame"):
-                self._on_tf[frame], self.sources[point] = point, f"frame {frame!r} on /tf"
-                self._tf()
+                self.filters[point] = PoseFilter(sensed, point, "the goal parameter", math.inf)
+                self.filters[point].update(node.time(), 0, settings.goal)
+                sensed.position(point)[:] = settings.goal
+                continue
+            if frame := getattr(settings, f"{point}_frame"):
+                self._on_tf[point], source = frame.lstrip("/"), f"frame {frame!r} on /tf"
             else:
                 self._topics[point] = getattr(settings, f"{point}_topic")
-                self.sources[point] = node.resolve_topic_name(self._topics[point])
+                source = node.resolve_topic_name(self._topics[point])
+            self.filters[point] = PoseFilter(sensed, point, source, settings.pose_timeout)
         self.listen(True)
+        self.place_fixed_frames()
 
-    def believe(self, kinematics: Kinematics) -> None:
+    def set_arm_estimate(self, kinematics: Kinematics) -> None:
         """Add the tracker's error to the goal parameter, since that error is taken out of every position."""
         if goal := self._node.settings.goal:
-            self.positions["goal"][:] = kinematics.to_tracker(np.array(goal))
+            self._sensed.position("goal")[:] = kinematics.to_tracker(np.array(goal))
 
     def listen(self, on: bool) -> None:
         if on and not self._subscriptions:
@@ -64,21 +61,20 @@ class PoseReader:
             ]
         while self._subscriptions and not on:
             self._node.destroy_subscription(self._subscriptions.pop())
+        if self._frames:
+            self._frames.listen(on)
 
-    def age(self, point: str) -> float:
-        """Seconds since `point` last came, which is for ever if it is not read."""
-        return time.monotonic() - self.arrived.get(point, -math.inf)
+    def place_fixed_frames(self) -> None:
+        """A frame that is fixed to the base never comes on /tf, so it is looked up when it is wanted."""
+        for point, frame in self._on_tf.items():
+            if self._tf().carrier(frame) is None:
+                self._place(point, frame, (0, 0, 0), 0)
 
     def problem(self, points: Iterable[str]) -> str | None:
         """Why one of `points` cannot be used now, if one cannot."""
-        for frame, point in self._on_tf.items():
-            if self._tf().carrier(frame) is None:
-                self._place(point, frame, (0, 0, 0), 0)
-        for point in points:
-            if self.age(point) > self._node.settings.pose_timeout:
-                silent = "is silent" if self.arrived[point] < 0 else "fell silent"
-                return f"{self.sources[point]} {self._flaws.get(point, silent)}"
-        return None
+        self.place_fixed_frames()
+        now = self._node.time().steady
+        return next(filter(None, (self.filters[point].problem(now) for point in points)), None)
 
     def _tf(self) -> Frames:
         self._frames = self._frames or Frames(self._node, self._receive_frames)
@@ -88,23 +84,17 @@ class PoseReader:
         p = message.pose.position
         self._place(point, message.header.frame_id.lstrip("/"), (p.x, p.y, p.z), seconds(message.header.stamp))
 
-    def _receive_frames(self, headers: dict[str, Any]) -> None:
-        for frame, point in self._on_tf.items():
-            if header := headers.get(self._tf().carrier(frame) or ""):
-                self._place(point, frame, (0, 0, 0), seconds(header.stamp))
+    def _receive_frames(self, stamps: dict[str, float]) -> None:
+        for point, frame in self._on_tf.items():
+            if (carrier := self._tf().carrier(frame)) in stamps:
+                self._place(point, frame, (0, 0, 0), stamps[carrier])
 
     def _place(self, point: str, frame: str, position: Any, stamp: float) -> None:
         try:
             if frame not in ("", self._node.settings.base_frame):
                 position = self._tf().to_base(frame, np.array(position))
-            distance = math.hypot(*position)
-            if not distance < _FARTHEST:
-                raise PosecError(
-                    f"it is {distance:.0f} m away. Is it in millimetres?" if distance > 0 else "it is not finite"
-                )
         except PosecError as error:
-            self._flaws[point] = f"cannot be used: {error}"
+            self.filters[point].refuse(error)
             return
-        self.positions[point][:], self.arrived[point] = position, time.monotonic()
-        self._flaws.pop(point, None)
-        self._on_pose(point, stamp)
+        if self.filters[point].update(self._node.time(), stamp, position):
+            self._on_pose(point, stamp)

@@ -1,6 +1,5 @@
 """Starting the nodes without the `ros2` command."""
 
-import ctypes
 import json
 import os
 import signal
@@ -11,9 +10,7 @@ from pathlib import Path
 
 from ament_index_python import get_package_prefix
 
-from posec_ros.bringup import Plan
-
-_PR_SET_PDEATHSIG = 1
+from posec_ros.bringup import DIE_WITH_LAUNCHER, Plan
 
 
 def start(package: str, executable: str, plan: Plan, folder: Path, **options: object) -> subprocess.Popen:
@@ -21,11 +18,9 @@ def start(package: str, executable: str, plan: Plan, folder: Path, **options: ob
     parameters = folder / f"{executable}{plan.namespace.replace('/', '-')}.yaml"
     parameters.write_text(json.dumps({"/**": {"ros__parameters": plan.parameters}}, ensure_ascii=False))
     program = Path(get_package_prefix(package), "lib", package, executable)
-    prctl = ctypes.CDLL(None).prctl
     return subprocess.Popen(
-        [program, "--ros-args", "--params-file", parameters, "--remap", f"__ns:={plan.namespace}"],
+        [*DIE_WITH_LAUNCHER, program, "--ros-args", "--params-file", parameters, "--remap", f"__ns:={plan.namespace}"],
         env=os.environ | plan.environment,
-        preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),
         start_new_session=True,
         **options,  # type: ignore[call-overload]
     )

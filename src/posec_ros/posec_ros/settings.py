@@ -1,13 +1,15 @@
 """The ROS parameters. All nodes take the same ones, so that one file sets up a cell."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field
 
+from posec.bundle import Bundle
+from posec.control.modes import mode_of
 from posec.errors import PosecError
-from posec.robot import Robot
-from posec.schema import Positive, Record, Vector
+from posec.safety.guard import STATE_TIMEOUT, Guard
+from posec.schema import Record, Vector
 
 
 def check_name(name: str) -> str:
@@ -44,7 +46,7 @@ class Settings(Record):
     object_frame: str | None = None
     goal_frame: str | None = None
     goal: Vector | None = None
-    state_timeout: Annotated[float, Field(gt=0, le=1)] = 0.07
+    state_timeout: Annotated[float, Field(gt=0, le=1)] = STATE_TIMEOUT
     heartbeat_timeout: Annotated[float, Field(ge=0.04, le=1)] = 0.07
     pose_timeout: Annotated[float, Field(gt=0, le=60)] = 0.5
 
@@ -55,11 +57,12 @@ class Settings(Record):
     arm: dict[str, float] = Field(default_factory=dict)
     start_angles: list[float] | None = None
     state_rate: Annotated[float, Field(ge=20, le=2000)] | None = None
-    real_time_factor: Positive = 1
+    real_time_factor: Annotated[float, Field(ge=0.01, le=100)] = 1
     viewer: bool = False
 
-    def resolved(self, robot: Robot) -> "Settings":
-        """Fill in what the bundle decides, and check the rest against it."""
+    def resolved(self, bundle: Bundle) -> Self:
+        """Fill in the bundle's defaults, and check the rest against it."""
+        robot, usual = bundle.robot, bundle.manifest.cell_defaults
         names = self.joint_names or robot.joints
         order = self.controller_joints or names
         if len(set(names)) != len(robot.joints) or len(names) != len(robot.joints):
@@ -73,14 +76,22 @@ class Settings(Record):
         if robot.config.sensors.track_hand and self.tracker != "always":
             raise PosecError("tracker: this bundle's policies see the hand through the tracker, so it must be always")
         robot.family.arm(self.arm)
-        driver = robot.config.driver
-        command = "effort_controller/commands" if robot.effort else driver.trajectory
+        command = {"torques": "effort_controller/commands", "targets": usual.trajectory}[mode_of(robot).sends]
         return self.model_copy(
             update={
                 "joint_names": names,
                 "controller_joints": order,
-                "base_frame": self.base_frame or robot.config.arm.frame,
-                "joint_states_topic": self.joint_states_topic or driver.joint_states,
+                "base_frame": self.base_frame or usual.frame,
+                "joint_states_topic": self.joint_states_topic or usual.joint_states,
                 "command_topic": self.command_topic or command,
             }
+        )
+
+    def guard(self, bundle: Bundle) -> Guard:
+        return Guard(
+            bundle.robot,
+            self.speed,
+            adds_gravity=self.gravity == "posec",
+            max_load=bundle.manifest.trust.max_load,
+            state_timeout=self.state_timeout,
         )

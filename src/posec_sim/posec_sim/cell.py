@@ -1,20 +1,24 @@
 """From a configuration file to what a simulation is built from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import mujoco
 import numpy as np
 
 from posec.bundle import Bundle
-from posec.config import Config
+from posec.bundle.manifest import ARM_FILE
 from posec.errors import PosecError, unknown
-from posec.family import expand
-from posec.kinematics import Link
-from posec.manifest import ARM_FILE
-from posec.robot import Robot
-from posec.schema import Array, Vector, read_yaml
+from posec.files import read_yaml
+from posec.model.config_file import CellDefaults, ConfigFile, parse_config_file
+from posec.model.family import expand
+from posec.model.kinematics import Link
+from posec.model.parameters import Effects, Gain
+from posec.model.robot import Robot
+from posec.model.training_settings import Training
+from posec.schema import Array, Vector
 from posec_sim.model_file import read_model
 from posec_sim.plain_arm import SLIDE, plain_arm
 from posec_sim.scene import Scene
@@ -25,22 +29,36 @@ ASSETS = Path(__file__).parent / "assets"
 
 @dataclass(frozen=True)
 class Cell:
-    """The robot, its plain arm as MJCF, and the URDF that this came from, if any."""
+    """The robot, its plain arm as MJCF, and the URDF that this came from, if any.
+
+    `cell_defaults` and `provenance`, which holds the training settings, go into a bundle that is made for it.
+    """
 
     robot: Robot
     arm_xml: str
-    urdf: str | None = None
+    urdf: str | None
+    cell_defaults: CellDefaults
+    provenance: dict[str, Any]
 
     @classmethod
-    def of(cls, bundle: Bundle) -> "Cell":
-        return cls(bundle.robot, bundle.files[ARM_FILE].decode())
+    def of(cls, bundle: Bundle) -> Self:
+        manifest = bundle.manifest
+        return cls(bundle.robot, bundle.files[ARM_FILE].decode(), None, manifest.cell_defaults, manifest.provenance)
 
-    def with_settings(self, **sections: dict[str, Any]) -> "Cell":
+    @cached_property
+    def training(self) -> Training:
+        return Training.of_provenance(self.provenance)
+
+    def with_settings(self, **sections: dict[str, Any]) -> Self:
         """Replace keys of the configuration's sections, where a value is given."""
-        data = self.robot.model_dump()
-        for section, values in sections.items():
-            data["config"][section] |= {key: value for key, value in values.items() if value is not None}
-        return Cell(Robot.parse(data, "settings"), self.arm_xml, self.urdf)
+        given = {name: {k: v for k, v in values.items() if v is not None} for name, values in sections.items()}
+        data, provenance = self.robot.model_dump(), self.provenance
+        if training := given.pop("training", None):
+            changed = Training.parse(self.training.model_dump() | training, "settings: training")
+            provenance = provenance | {"training": changed.model_dump()}
+        for section, values in given.items():
+            data["config"][section] |= values
+        return replace(self, robot=Robot.parse(data, "settings"), provenance=provenance)
 
 
 def find_config(task: str | Path) -> Path:
@@ -54,18 +72,18 @@ def find_config(task: str | Path) -> Path:
 
 def load_cell(task: str | Path) -> Cell:
     path = find_config(task)
-    config = Config.parse(read_yaml(path), path)
+    file = parse_config_file(read_yaml(path), path)
     try:
-        return make_cell(config, path.parent)
+        return make_cell(file, path.parent)
     except PosecError as error:
         raise PosecError(f"{path}: {error}") from None
 
 
-def make_cell(config: Config, folder: Path) -> Cell:
+def make_cell(file: ConfigFile, folder: Path) -> Cell:
     """`folder` is where a relative `arm.model` is looked for."""
+    config, arm = file.config, file.config.arm
     task_class(config)
-    arm = config.arm
-    spec = read_model(folder / Path(arm.model).expanduser())
+    spec = read_model(folder / Path(file.model).expanduser())
     stated = {"armature": arm.armature, "damping": arm.damping, "frictionloss": arm.friction}
     xml = plain_arm(spec, arm.joints, arm.hand, **{key: values for key, values in stated.items() if values})
     source = spec.text("urdf")
@@ -76,9 +94,7 @@ def make_cell(config: Config, folder: Path) -> Cell:
         if link.range and not link.range[0] <= angle <= link.range[1]:
             raise PosecError(f"arm.start: {joint} is {angle:g}, outside the model's range {list(link.range)}")
     parameters = expand(config, [float(np.linalg.norm(link.position)) for link in links])
-    friction = model.dof_frictionloss.copy()
-    for p in parameters:
-        friction[p.index] *= p.high if p.kind == "friction" else 1
+    friction = model.dof_frictionloss * Effects(parameters, n, np.array([p.high for p in parameters])).friction
     robot = Robot(
         config=config,
         links=links,
@@ -88,7 +104,8 @@ def make_cell(config: Config, folder: Path) -> Cell:
         least_inertia=[1] * n,
         friction=friction.tolist(),
     )
-    return Cell(robot.model_copy(update=_inertias(robot, xml)), xml, source and source.data)
+    robot, provenance = robot.model_copy(update=_inertias(robot, xml)), {"training": file.training.model_dump()}
+    return Cell(robot, xml, source and source.data, file.cell_defaults, provenance)
 
 
 def read_links(model: mujoco.MjModel, hand_offset: Array | Vector) -> list[Link]:
@@ -118,11 +135,11 @@ def _inertias(robot: Robot, xml: str) -> dict[str, list[float]]:
     task.draw(rng, 1)
     scene = Scene(robot, xml, task, robot.config.control.timestep, compensated=True)
     middle = scene.model(family.center, rng)
-    smallest = scene.model(family.from_unit(np.where(family.of_kind("gain"), 1.0, -1.0)), rng)
+    smallest = scene.model(liveliest := family.from_unit(np.where(family.of_kind(Gain), 1.0, -1.0)), rng)
     low, high = robot.ranges.clip(-np.pi, np.pi)
     poses = rng.uniform(low, high, (100, n))
     ease = np.max([np.linalg.inv(mass_matrix(smallest, pose)).diagonal() for pose in poses], axis=0)
-    gain = smallest.actuator_gainprm[:, 0] if robot.effort else 1
+    gain = scene.driver.torque_gain(family.effects(liveliest).gain)
     return {
         "inertia": mass_matrix(middle, robot.start).diagonal().tolist(),
         "least_inertia": (1 / ease / gain).tolist(),

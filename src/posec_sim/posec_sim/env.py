@@ -11,6 +11,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from posec.bundle import Bundle
+from posec.control.modes import mode_of
 from posec.errors import PosecError
 from posec.schema import Array
 from posec_sim.cell import Cell, load_cell
@@ -23,6 +24,7 @@ class ArmVectorEnv(VectorEnv):
 
     Arms are drawn from the reachable ones with `arm_seed`, and `arm` fixes parameters by name.
     `pose_noise` (m), `pose_latency` and `command_delay` (s, a number or a range) replace the task's.
+    Actions pass through the guard. An arm that it stops ignores them until the next reset, and has a `stop_reason`.
     """
 
     metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
@@ -46,10 +48,11 @@ class ArmVectorEnv(VectorEnv):
         robot = cell.robot
         arms = robot.family.draw(np.random.default_rng(arm_seed), num_envs, reachable=True)
         arms = np.array([robot.family.arm(robot.family.named(drawn) | dict(arm or {})) for drawn in arms])
-        self.episodes = Episodes(World(cell, arms, arm_seed), tracker)
-        self.episodes.believe(arms)
+        max_load = task.manifest.trust.max_load if isinstance(task, Bundle) else None
+        self.episodes = Episodes(World(cell, arms, arm_seed), tracker, stops=True, max_load=max_load)
+        self.episodes.set_arm_estimate(arms)
         self.num_envs, self.dt, self._steps = num_envs, robot.period, 0
-        low, high = (-robot.torque_scale, robot.torque_scale) if robot.effort else robot.ranges.clip(-7, 7)
+        low, high = mode_of(robot).bounds
         self.single_action_space = Box(low.astype(np.float32), high.astype(np.float32))
         self.single_observation_space = Box(-np.inf, np.inf, (robot.layout.size,), np.float64)
         self.action_space = batch_space(self.single_action_space, num_envs)
@@ -75,7 +78,15 @@ class ArmVectorEnv(VectorEnv):
         observation = episodes.step(actions).copy()
         self._steps += 1
         truncated = np.full(self.num_envs, self._steps >= episodes.length)
-        info = {"is_success": episodes.success(), "_is_success": np.ones(self.num_envs, bool)}
+        reasons, everyone = np.full(self.num_envs, "", object), np.ones(self.num_envs, bool)
+        for row, stop in episodes.guard.stops.items():
+            reasons[row] = stop.reason
+        info = {
+            "is_success": episodes.success(),
+            "_is_success": everyone,
+            "stop_reason": reasons,
+            "_stop_reason": everyone,
+        }
         return (observation, episodes.world.task.reward(episodes.state), np.zeros_like(truncated), truncated, info)
 
 
@@ -110,7 +121,7 @@ class ArmEnv(gymnasium.Env):
             float(reward[0]),
             False,
             bool(truncated[0]),
-            {"is_success": bool(info["is_success"][0])},
+            {"is_success": bool(info["is_success"][0]), "stop_reason": info["stop_reason"][0]},
         )
 
     def render(self) -> Any:

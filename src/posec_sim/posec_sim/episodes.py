@@ -1,15 +1,16 @@
-"""A world stepped at the control rate, through the same safety filter as the guard's."""
+"""A world stepped at the control rate, through the same guard as a real arm's."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from posec.judge import Judge
-from posec.motion import HOME
-from posec.robot import Robot
-from posec.safety import SafetyFilter
+from posec.control.judge import Judge
+from posec.control.modes import HOME, mode_of
+from posec.model.robot import Robot
+from posec.safety.guard import Guard
 from posec.schema import Array
+from posec.sensing.joints import JointState
 from posec_sim.tasks import State
 from posec_sim.world import World
 
@@ -24,47 +25,52 @@ class Outcome(NamedTuple):
 
 
 class Episodes:
-    """All arms start and end their episodes together."""
+    """All arms start and end their episodes together.
 
-    def __init__(self, world: World, tracker: bool = True) -> None:
-        self.world, self.robot, self.tracker = world, world.robot, tracker
+    With `stops`, the guard brakes an arm for the rest of its episode where it would stop a real one. Training leaves
+    that off, so that every action still teaches something: an arm that is `breached` is only marked as `stopped`.
+    """
+
+    def __init__(self, world: World, tracker: bool = True, stops: bool = False, max_load: float | None = None) -> None:
+        self.world, self.robot, self.tracker, self._stops = world, world.robot, tracker, stops
         self.length = self.robot.steps(self.robot.config.task.duration)
-        self._substeps = round(self.robot.period / world.timestep)
-        self.believe(np.broadcast_to(self.robot.family.center, world.arms.shape))
+        self._substeps, self._mode = round(self.robot.period / world.timestep), mode_of(self.robot)
+        self.guard = Guard(self.robot, max_load=max_load, stop_rules=stops)
+        self.set_arm_estimate(self.robot.family.center)
 
-    def believe(self, arms: Array) -> None:
-        """Tell the safety filter what calibration found."""
-        self.filter = SafetyFilter(self.robot, self.robot.chain.of(arms))
+    def set_arm_estimate(self, arms: Array | None) -> None:
+        """Tell the guard what calibration found, or that the arms are not calibrated."""
+        self.guard.set_arm_estimate(arms)
 
     def reset(self, angles: Array | None = None, loaded: bool = True, scene: Sequence[Array] = ()) -> Array:
         """`scene` holds goals and the objects' `qpos`, which replace the drawn ones."""
-        self.world.reset(angles, loaded)
-        if scene:
-            self.world.reset_scene(scene[0], scene[1])
+        self.world.reset(angles, loaded, *scene)
         self.stopped, self.faulted, self.breached = np.zeros((3, self.world.count), bool)
         self.command = np.zeros((self.world.count, len(self.robot.joints)))
         self.judge = Judge(self.robot)
         self.world.task.begin()
         self._look(self.command)
+        self.guard.forget()
+        self.guard.on_state(self.world.time, self._joint_state())
+        self.guard.begin()
         return self.observation
 
-    def step(self, command: Array) -> Array:
-        robot, world, layout = self.robot, self.world, self.robot.layout
-        angles, velocities = self.observation[:, layout.angles], self.observation[:, layout.velocities]
-        command = self.filter(command, angles, velocities)
-        self.command = self.filter.slew(command, self.command, robot.period) if robot.effort else command
-        world.command(self.command, 0 if robot.effort else robot.period)
+    def step(self, request: Array) -> Array:
+        robot, world, guard = self.robot, self.world, self.guard
+        angles = guard.state.angles
+        guard.on_request(request)
+        if step := guard.command(world.time):
+            self.command = step.command
+            world.command(step.command, step.duration)
         world.advance(self._substeps)
-        if robot.effort:
-            self._look(self.command * (world.task.full_effort / robot.torque_scale))
-        else:
-            self._look((self.command - angles) / robot.period)
-        if not self.filter.torque_only or robot.config.driver.reflex:
-            excess = self.filter.excess(self.observation[:, layout.angles], self.observation[:, layout.velocities])
-            reflex = world.reflex().any(-1)
-            self.breached = np.logical_or(reflex, (excess > 1).any(-1))
+        self._look(self._mode.effort(self.command, angles, world.task.full_effort))
+        guard.on_state(world.time, self._joint_state())
+        if guard.filter.breaches or robot.config.reflex:
+            self.breached = reflex = world.reflex().any(-1)
+            if not self._stops:
+                self.breached = reflex | (guard.filter.excess(guard.state.angles, guard.state.velocities) > 1).any(-1)
             self.faulted |= reflex
-            self.stopped |= self.breached
+        self.stopped |= self.breached | ~guard.moving
         return self.observation
 
     def success(self) -> np.ndarray:
@@ -79,6 +85,11 @@ class Episodes:
             if watch:
                 watch()
         return Outcome(self.success(), returns, self.stopped, self.faulted)
+
+    def _joint_state(self) -> JointState:
+        observation, layout = self.observation, self.robot.layout
+        angles, velocities = observation[:, layout.angles], observation[:, layout.velocities]
+        return JointState(self.world.time, angles, velocities, self.robot.period)
 
     def _look(self, action: Array) -> None:
         """Refresh `observation` for the policy, and `state`, which is the truth, for rewards."""

@@ -2,20 +2,26 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from posec.bundle import Bundle
-from posec.calibration import misfit, motionless, outside
-from posec.config import MAX_EVALUATED_ARMS
-from posec.control import Controller
+from posec.calibration.acceptance import estimate_rules, recording_rules, too_low
+from posec.calibration.estimate import estimate
+from posec.calibration.geometry_fit import Estimate
+from posec.calibration.recording import Recording
+from posec.calibration.weights import mixture_weights
+from posec.control.controller import Controller
+from posec.control.mixture import Mixture
+from posec.control.modes import mode_of
 from posec.errors import PosecError
-from posec.estimator import Estimate, estimate
-from posec.mixture import Mixture, weigh
-from posec.motion import probe_commands
-from posec.samples import Samples
+from posec.model.training_settings import MAX_EVALUATED_ARMS
+from posec.monitor import Monitor
+from posec.safety.stop_rules import Stop
 from posec.schema import Array
+from posec.sensing.scene import SceneCheck
 from posec_sim.cell import Cell
 from posec_sim.episodes import Episodes, Outcome, near_start
 from posec_sim.intervals import mean_over_arms, success_rate
@@ -24,31 +30,40 @@ from posec_sim.world import World
 _LATE = 0.1  # the share of probe commands that miss a physics step
 # Training draws from other streams, so no seed gives an arm that it has seen.
 _EVALUATION_STREAM = 0xE7A1
+_WORLD_STREAM, _PROBE_STREAM, _EPISODE_STREAM = 1, 2, 3
 
 
 def run_probes(
     episodes: Episodes, probes: Array, watch: Callable[[], object] | None = None, exactly: bool = False
-) -> Samples:
+) -> Recording:
     """Probe every arm. Unless `exactly`, it starts where being driven home left it, and some commands come late."""
     robot, world = episodes.robot, episodes.world
     observations = [episodes.reset(None if exactly else near_start(robot, world.rng, world.count), loaded=False)]
-    delay = world.delay
-    for command in probe_commands(robot, probes):
+    delay, commands = world.delay, mode_of(robot).probe_commands(probes)
+    for command in commands:
         world.delay = delay if exactly else delay + world.timestep * (world.rng.random(world.count) < _LATE)
         observations.append(episodes.step(np.broadcast_to(command, episodes.command.shape)))
         if watch:
             watch()
-    return Samples.at_control_rate(robot, np.stack(observations, axis=1))
+    return Recording.at_control_rate(robot, np.stack(observations, axis=1), commands)
 
 
 def mixture_controller(bundle: Bundle, arms: Array, weights: Array | None = None) -> Controller:
-    return Controller(bundle.robot, arms, Mixture(bundle, weigh(bundle, arms) if weights is None else weights))
+    return Controller(
+        bundle.robot, arms, Mixture(bundle, mixture_weights(bundle, arms) if weights is None else weights)
+    )
 
 
 class Calibrated(NamedTuple):
+    """`refusals` holds the code with which each arm's calibration would fail, or an empty string."""
+
     found: Estimate
-    refused: np.ndarray
-    samples: Samples
+    refusals: np.ndarray
+    recording: Recording
+
+    @property
+    def refused(self) -> np.ndarray:
+        return self.refusals != ""
 
 
 @dataclass
@@ -60,11 +75,11 @@ class Trial:
     seed: int
 
     def __post_init__(self) -> None:
-        self.episodes = Episodes(World(self.cell, self.arms, self._stream(1)))
+        self.episodes = Episodes(World(self.cell, self.arms, self._stream(_WORLD_STREAM)), stops=True)
         self.reachable = self.cell.robot.family.reachable(self.arms)
 
     @classmethod
-    def draw(cls, cell: Cell, count: int, seed: int, until_reachable: bool = False) -> "Trial":
+    def draw(cls, cell: Cell, count: int, seed: int, until_reachable: bool = False) -> Self:
         """`count` arms of the whole family or, with `until_reachable`, as many as hold `count` reachable ones."""
         if not 1 <= count <= MAX_EVALUATED_ARMS:
             raise PosecError(f"the number of arms must be from 1 to {MAX_EVALUATED_ARMS}, not {count}")
@@ -74,44 +89,69 @@ class Trial:
             arms = arms[: np.searchsorted(np.cumsum(family.reachable(arms)), count) + 1]
         return cls(cell, arms, seed)
 
-    def probe(self, probes: Array, watch: Callable[[], object] | None = None) -> Samples:
+    def probe(self, probes: Array, watch: Callable[[], object] | None = None) -> Recording:
         episodes = self.episodes
-        episodes.world.seed(self._stream(2))
+        episodes.world.seed(self._stream(_PROBE_STREAM))
         episodes.tracker = True
-        episodes.believe(self.cell.robot.family.center)
+        episodes.set_arm_estimate(None)
         return run_probes(episodes, probes, watch)
 
     def calibrate(self, bundle: Bundle, watch: Callable[[], object] | None = None) -> Calibrated:
-        samples = self.probe(np.array(bundle.manifest.probes), watch)
-        found = estimate(bundle, samples)
-        refused = misfit(bundle, found) | outside(bundle, found).any(-1) | motionless(bundle, samples)
-        return Calibrated(found, refused | self.episodes.stopped, samples)
+        self.episodes.guard.max_load = bundle.manifest.trust.max_load or 0
+        recording = self.probe(np.array(bundle.manifest.probes), watch)
+        found = estimate(bundle, recording)
+        rules = [*recording_rules(bundle, recording), *estimate_rules(bundle, found)]
+        failed = [too_low(bundle.robot, recording.hands[:, :-1, 2]), self.episodes.stopped, *(r.refuses for r in rules)]
+        stops = [self.episodes.guard.stops.get((row,), Stop("")).code for row in range(len(self.arms))]
+        codes = ["TOO_LOW", np.array(stops), *(rule.code for rule in rules)]
+        return Calibrated(found, np.select(failed, codes, ""), recording)
 
     def run(
-        self, policy: Callable[[Array], Array], believed: Array, count: int, watch: Callable[[], object] | None = None
+        self,
+        policy: Callable[[Array], Array],
+        estimates: Array,
+        count: int,
+        watch: Callable[[], object] | None = None,
+        monitor: Callable[[], Monitor] | None = None,
     ) -> Outcome:
         """`count` episodes on each arm, with results (count, arms). The hand is tracked only if something needs it."""
         episodes = self.episodes
-        episodes.world.seed(self._stream(3))
+        episodes.world.seed(self._stream(_EPISODE_STREAM))
         episodes.tracker = self.cell.robot.config.sensors.track_hand
-        episodes.believe(believed)
-        return Outcome(*map(np.array, zip(*(episodes.run(policy, watch) for _ in range(count)), strict=True)))
+        episodes.set_arm_estimate(estimates)
+        outcomes = [episodes.run(self._watched(policy, monitor and monitor()), watch) for _ in range(count)]
+        return Outcome(*map(np.array, zip(*outcomes, strict=True)))
+
+    def _watched(self, policy: Callable[[Array], Array], monitor: Monitor | None) -> Callable[[Array], Array]:
+        """`policy` for one episode, with the checks that the nodes make at each step."""
+        episodes = self.episodes
+        scene = SceneCheck(self.cell.robot, episodes.guard.filter.kinematics)
+
+        def watched(observation: Array) -> Array:
+            command = policy(observation := scene.update(observation))
+            changed = monitor.update(observation, command) if monitor else False
+            episodes.guard.stop(episodes.world.time, rows=scene.lost | changed)
+            return command
+
+        return watched
 
     def run_bundle(
         self, bundle: Bundle, count: int, watch: Callable[[], object] | None = None
     ) -> tuple[Outcome, dict[str, Any]]:
         """Calibrate and run. A refused arm fails all its episodes."""
         family = bundle.robot.family
-        found, refused, samples = self.calibrate(bundle, watch)
-        believed = family.from_unit(found.unit)
-        policy = mixture_controller(bundle, believed, weigh(bundle, believed, samples))
-        outcome = self.run(policy, believed, count, watch)
+        found, refusals, recording = self.calibrate(bundle, watch)
+        refused = refusals != ""
+        estimates = family.from_unit(found.unit)
+        policy = mixture_controller(bundle, estimates, mixture_weights(bundle, estimates, recording))
+        monitor = partial(Monitor, bundle.robot, bundle.manifest.trust, estimates, found.latency)
+        outcome = self.run(policy, estimates, count, watch, monitor)
         outcome = outcome._replace(success=outcome.success & ~refused)
         covered = np.abs(found.unit - family.to_unit(self.arms)) <= 1.96 * found.deviation
         return outcome, self.summary(outcome) | {
             "refused_arms": int(refused.sum()),
             "interval_coverage": float(covered.mean()),
-            "parameter_rms_error": family.named(np.sqrt(((believed - self.arms) ** 2).mean(0))),
+            "parameter_rms_error": family.named(np.sqrt(((estimates - self.arms) ** 2).mean(0))),
         }
 
     def summary(self, outcome: Outcome) -> dict[str, Any]:

@@ -6,15 +6,17 @@ import re
 from itertools import product
 from pathlib import Path
 from string import Template
-from typing import Any
+from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
 
-from posec.config import MAX_JOINTS, Config
 from posec.errors import PosecError, unknown
-from posec.kinematics import Chain
-from posec.schema import Array, parse_yaml, refuse_existing, write_new
+from posec.files import parse_yaml, refuse_existing, write_new
+from posec.model.config import MAX_JOINTS
+from posec.model.config_file import parse_config_file
+from posec.model.kinematics import Chain
+from posec.schema import Array
 from posec_sim.cell import ASSETS, make_cell, mass_matrix, read_links
 from posec_sim.model_file import read_model
 from posec_sim.placement import Placer
@@ -22,6 +24,21 @@ from posec_sim.plain_arm import joints_to, plain_arm
 
 _PUCK = 0.038  # its radius, as a share of the arm's reach
 _GRIPPER = re.compile("finger|gripper|knuckle|jaw|claw", re.IGNORECASE)
+
+
+class _Starter(NamedTuple):
+    """First settings that have been found to work in one command mode."""
+
+    rate: int
+    probe_duration: float
+    amplitude: float
+    payload_share: float
+    estimator_arms: int
+    step_factor: int
+
+
+# Under torque probes a stiff joint may not move at all, and the network needs more arms to learn its doubt.
+_STARTERS = {"position": _Starter(10, 1.8, 0.4, 1, 4000, 1), "effort": _Starter(20, 0.6, 0.8, 0.1, 12_000, 3)}
 
 
 def init_config(
@@ -60,7 +77,7 @@ def init_config(
         for joint in sorted(spans, key=lambda joint: -spans[joint])[:2]
         if spans[joint] > 0.1 * size
     ]
-    effort = mode == "effort"
+    starter = _STARTERS[mode]
     values |= _motors(spec, source, arm, joints, values["start"]) | {
         "name": re.sub(r"\W+", "_", f"{model_path.name.split('.')[0]}_{task}"),
         "model": os.path.relpath(model_path, out.parent),
@@ -70,29 +87,28 @@ def init_config(
         "tool_axis": tool_axis,
         "tool_radius": 0.012 * size,
         "tool": tool,
-        "payload": np.array([0, 0.025 * arm.body_mass.sum()]) * (0.1 if effort else 1),
+        "payload": np.array([0, 0.025 * arm.body_mass.sum()]) * starter.payload_share,
         "lower": limits[0],
         "upper": limits[1],
         "workspace": around,
         "clearance": min(0.11 * size, 0.6 * above_table),
         "mode": mode,
-        "rate": 20 if effort else 10,
+        "rate": starter.rate,
         "hand_speed": 0.3 * size,
-        "probe_duration": 0.6 if effort else 1.8,
-        "amplitude": 0.8 if effort else 0.4,
+        "probe_duration": starter.probe_duration,
+        "amplitude": starter.amplitude,
         # Rewards summed over many noisy steps would blur the last millimetres of a reach.
         "lookahead": 5 if task == "push" else 2,
         "retries": 0.3 if task == "push" else 0,
-        # Under torque probes a stiff joint may not move at all, and the network needs more arms to learn its doubt.
-        "estimator_arms": 12_000 if effort else 4000,
-        "steps": (3 if effort else 1) * (2_500_000 if task == "push" else 400_000),
+        "estimator_arms": starter.estimator_arms,
+        "steps": starter.step_factor * (2_500_000 if task == "push" else 400_000),
     }
     section = Template((ASSETS / f"{task}.template").read_text()).substitute(_each_yaml(values))
     text = Template((ASSETS / "arm.template").read_text()).substitute(
         _each_yaml(values), task=section, lengths="".join(lengths)
     )
     out.parent.mkdir(parents=True, exist_ok=True)
-    make_cell(Config.parse(parse_yaml(text), model_path), out.parent)
+    make_cell(parse_config_file(parse_yaml(text), model_path), out.parent)
     write_new(out, text.encode())
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from defusedxml.ElementTree import fromstring
 
 from posec.errors import PosecError
-from posec.schema import read_file
+from posec.files import read_file
 
 MAX_MODEL_BYTES = 5_000_000
 MAX_BODIES = 300
@@ -64,7 +64,7 @@ def _from_urdf(root: Element) -> mujoco.MjSpec:
         limit = joint.find("limit")
         if limit is not None and float(limit.get("velocity", 0)) > 0:
             spec.add_numeric(name=f"speed:{joint.get('name')}", data=[float(limit.attrib["velocity"])], size=1)
-    _weigh(spec)
+    fill_missing_inertia(spec)
     return spec
 
 
@@ -81,12 +81,14 @@ def _from_mjcf(path: Path, root: Element) -> mujoco.MjSpec:
         spec.delete(element)
     folder = path.parent / spec.compiler.meshdir
     _drop_meshes(spec, [mesh for mesh in spec.meshes if mesh.file and not (folder / mesh.file).is_file()])
+    fill_missing_inertia(spec)
     if spec.meshes:
         model = spec.compile()
         for body in spec.bodies[1:]:
             source = model.body(body.id)
             _set_inertial(body, source.mass[0], source.ipos, source.inertia, source.iquat)
         _drop_meshes(spec, spec.meshes)
+        fill_missing_inertia(spec)
     return spec
 
 
@@ -94,10 +96,9 @@ def _drop_meshes(spec: mujoco.MjSpec, meshes: list[mujoco.MjsMesh]) -> None:
     names = {mesh.name or Path(mesh.file).stem for mesh in meshes}
     for element in [*(geom for geom in spec.geoms if geom.meshname in names), *meshes]:
         spec.delete(element)
-    _weigh(spec)
 
 
-def _weigh(spec: mujoco.MjSpec) -> None:
+def fill_missing_inertia(spec: mujoco.MjSpec) -> None:
     """Give a moving link that has no mass that of a slim aluminium tube."""
     for body in spec.bodies[1:]:
         if not body.joints or (body.geoms and not body.explicitinertial):

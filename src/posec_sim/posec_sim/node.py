@@ -14,8 +14,7 @@ from std_srvs.srv import Trigger
 from posec.errors import PosecError
 from posec.schema import Array
 from posec_msgs.msg import ArmParameters, GuardState
-from posec_ros.graph import command_type
-from posec_ros.joint_reader import seconds
+from posec_ros.command_topics import command_topic_of
 from posec_ros.node import LATCHED, SENSOR, PosecNode, run
 from posec_sim.cell import Cell
 from posec_sim.world import World
@@ -40,11 +39,11 @@ class SimNode(PosecNode):
             family.arm(family.named(drawn) | settings.arm)[None],
             settings.arm_seed,
             timestep=self._period / self._substeps,
-            compensated=settings.gravity == "driver" or not robot.effort,
+            compensated=settings.gravity == "driver",
             threads=1,
         )
         self.world.reset(None if settings.start_angles is None else np.array(settings.start_angles), loaded=False)
-        self._names, self._order = settings.joint_names, settings.controller_joints
+        self._names, self._commands = settings.joint_names, command_topic_of(robot, settings)
         # Without the driver's compensation, an arm stands on its brakes until the first command.
         self._braked = not self.world.scene.compensated
         self._fault = ""
@@ -52,14 +51,14 @@ class SimNode(PosecNode):
         self._viewer = self._open_viewer() if settings.viewer else None
 
         self._states = self.create_publisher(JointState, settings.joint_states_topic, 10)
-        copied = robot.config.driver.joint_states == settings.joint_states_topic != "joint_states"
+        copied = self.bundle.manifest.cell_defaults.joint_states == settings.joint_states_topic != "joint_states"
         self._copy = self.create_publisher(JointState, "joint_states", 10) if copied else None
         self._poses = {
             p: self.create_publisher(PoseStamped, getattr(settings, f"{p}_topic"), 10) for p in robot.layout.points
         }
         self._clock_out = self.create_publisher(Clock, "/clock", 10) if settings.use_sim_time else None
         self._truth = self.create_publisher(ArmParameters, "sim/true_parameters", LATCHED)
-        self.create_subscription(command_type(self), settings.command_topic, self._on_command, 1)
+        self.create_subscription(self._commands.type, settings.command_topic, self._on_command, 1)
         self.create_subscription(ArmParameters, "sim/set_parameters", self._on_parameters, 10)
         self._serve("sim/reset_scene", self.world.reset_scene)
         self._serve("sim/user_stop", lambda: self._halt("user stop"))
@@ -87,20 +86,12 @@ class SimNode(PosecNode):
     def _on_command(self, message: Any) -> None:
         if self._fault:
             return
-        if self.robot.effort:
-            names, values, duration = self._order, message.data, 0.0
-            if len(values) != len(names):
-                return self._halt(f"a command of {len(values)} values deactivated the controller")
-        elif message.points:
-            names, values, duration = (
-                message.joint_names,
-                message.points[-1].positions,
-                seconds(message.points[-1].time_from_start),
-            )
-        else:
-            return
-        if sorted(names) == sorted(self._names) and len(values) == len(names) and np.isfinite(values).all():
-            self.world.command(np.array([[values[names.index(name)] for name in self._names]]), duration)
+        try:
+            step = self._commands.read(message)
+        except PosecError as error:
+            return self._halt(f"{error}, which deactivated the controller")
+        if step:
+            self.world.command(step.command[None], step.duration)
             self._braked = False
 
     def _on_parameters(self, message: ArmParameters) -> None:
@@ -117,7 +108,7 @@ class SimNode(PosecNode):
 
     def _halt(self, fault: str) -> None:
         self._fault, self._braked = fault, True
-        self.world.command(self.world.joints()[0] * (not self.robot.effort))
+        self.world.command(self.world.scene.driver.at_rest(self.world.joints()[0]))
         self.get_logger().error(f"the robot stopped itself: {fault}. Call sim/recover")
 
     def _recover(self) -> None:
@@ -187,7 +178,7 @@ class SimNode(PosecNode):
 
         return Window(self.world)
 
-    def last_word(self) -> None:
+    def on_shutdown(self) -> None:
         if self._viewer:
             self._viewer.close()
 

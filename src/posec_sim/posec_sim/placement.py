@@ -4,9 +4,8 @@ from itertools import product
 
 import numpy as np
 
-from posec.control import least_motion
 from posec.errors import PosecError
-from posec.kinematics import Kinematics, cross, rotate
+from posec.model.kinematics import Kinematics, cross, least_motion, matvec
 from posec.schema import Array
 
 
@@ -30,7 +29,7 @@ class Placer:
             frames = self.kinematics.frames(angles)
             error = targets - frames[-1][:, :3, 3]
             if downward:
-                axis = rotate(frames[-1][:, :3, :3], self.tool_axis)
+                axis = matvec(frames[-1][:, :3, :3], self.tool_axis)
                 error = np.hstack([error, 0.5 * cross(axis, np.array([0, 0, -1.0]))])
             step = least_motion(self.kinematics.jacobian(frames)[:, : error.shape[1]], error)
             angles = np.clip(angles + step / np.maximum(1, 3 * np.abs(step).max(-1, keepdims=True)), *self.limits)

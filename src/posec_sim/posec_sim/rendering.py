@@ -10,7 +10,7 @@ from mujoco.rendering.classic.renderer import Renderer
 
 from posec.bundle import Bundle
 from posec.errors import PosecError
-from posec.schema import refuse_existing
+from posec.files import refuse_existing
 from posec_sim.cell import Cell
 from posec_sim.evaluation import Trial
 from posec_sim.world import World
@@ -49,7 +49,10 @@ class Camera(_Copy):
         super().__init__(world)
         self._view = mujoco.MjvCamera()
         aim(self._view, world)
-        self._renderer = Renderer(self.model, HEIGHT, WIDTH)
+        try:
+            self._renderer = Renderer(self.model, HEIGHT, WIDTH)
+        except Exception as error:  # MuJoCo, GLFW and PyOpenGL each have errors of their own
+            raise PosecError(f"cannot render: {error}. Without a display, install libosmesa6") from None
 
     def picture(self) -> np.ndarray:
         self.follow()

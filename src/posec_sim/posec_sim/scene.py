@@ -3,9 +3,11 @@
 import mujoco
 import numpy as np
 
-from posec.kinematics import rotate
-from posec.robot import Robot
+from posec.model.kinematics import matvec
+from posec.model.parameters import Payload
+from posec.model.robot import Robot
 from posec.schema import Array
+from posec_sim.drivers import driver_of
 from posec_sim.tasks import Task
 
 _CAPSULE = mujoco.mjtGeom.mjGEOM_CAPSULE
@@ -16,7 +18,8 @@ class Scene:
     """With `compensated`, the driver holds up the model's links, but not what they weigh beyond that."""
 
     def __init__(self, robot: Robot, arm_xml: str, task: Task, timestep: float, compensated: bool) -> None:
-        self.robot, self.task, self.compensated = robot, task, compensated
+        self.robot, self.task, self.driver = robot, task, driver_of(robot)
+        self.compensated = compensated or self.driver.always_compensates
         config = robot.config
         self.spec = spec = mujoco.MjSpec.from_string(arm_xml)
         spec.option.timestep = timestep
@@ -44,21 +47,16 @@ class Scene:
                 geom.contype = 0
         for joint, torque in zip(self.robot.joints, config.limits.torque, strict=True):
             spec.add_actuator(name=joint, target=joint, trntype=mujoco.mjtTrn.mjTRN_JOINT, forcerange=[-torque, torque])
-        if not self.robot.effort:
-            spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+        self.driver.set_options(spec)
         task.build(spec)
 
     def model(self, arm: Array, rng: np.random.Generator, looks: bool = False) -> mujoco.MjModel:
         """Without `looks`, shapes that never collide are left out, and only their weight stays: that steps faster."""
         robot, spec = self.robot, self.spec.copy()
-        n = len(robot.joints)
-        factors = {kind: np.ones(n) for kind in ("mass", "damping", "friction", "gain")}
-        for p, value in zip(robot.parameters, arm, strict=True):
-            if p.kind in factors:
-                factors[p.kind][p.index] *= value
-        self._shape(spec, arm)
+        n, effects = len(robot.joints), robot.family.effects(arm)
+        self._shape(spec, arm, float(effects.payload))
         self.task.vary(spec, rng)
-        for joint, mass in zip(robot.joints, factors["mass"], strict=True):
+        for joint, mass in zip(robot.joints, effects.mass, strict=True):
             body = spec.body(joint)
             body.gravcomp = self.compensated * any(robot.gravity) / mass
             body.mass, body.fullinertia = body.mass * mass, body.fullinertia * mass
@@ -66,18 +64,12 @@ class Scene:
                 geom.density, geom.mass = geom.density * mass, geom.mass * mass
         spec.compiler.discardvisual = not looks
         model = spec.compile()
-        model.dof_damping[:n] *= factors["damping"]
-        model.dof_frictionloss[:n] *= factors["friction"]
-        model.actuator_gainprm[:, 0] = factors["gain"]
-        model.actuator_forcerange *= factors["gain"][:, None]
-        if not robot.effort:
-            model.actuator_biastype[:] = mujoco.mjtBias.mjBIAS_AFFINE
-            model.actuator_gainprm[:, 0] *= robot.gains[0]
-            model.actuator_biasprm[:, 1] = -model.actuator_gainprm[:, 0]
-            model.actuator_biasprm[:, 2] = -factors["gain"] * robot.gains[1]
+        model.dof_damping[:n] *= effects.damping
+        model.dof_frictionloss[:n] *= effects.friction
+        self.driver.set_motors(model, effects.gain)
         return model
 
-    def _shape(self, spec: mujoco.MjSpec, arm: Array) -> None:
+    def _shape(self, spec: mujoco.MjSpec, arm: Array, payload: float) -> None:
         """Set link lengths, and fit the tool and the payload."""
         robot, config = self.robot, self.robot.config
         origins = robot.chain.of(arm).origins[:, :3, 3]
@@ -99,12 +91,12 @@ class Scene:
         last = spec.body(robot.joints[-1])
         if (size := config.arm.tool_radius) is not None:
             # The rod's rounded end stops at the hand's point. Its weight is part of the payload.
-            axis = rotate(robot.chain.origins[-1, :3, :3], np.array(config.arm.tool_axis, float))
+            axis = matvec(robot.chain.origins[-1, :3, :3], np.array(config.arm.tool_axis, float))
             end = origins[-1] - size * axis / np.linalg.norm(axis)
             rod = {"contype": 1, "conaffinity": 0, "density": 0, "friction": [0.3, 0, 0], "priority": 1}
             _add_rod(last, flange, end, size, rgba=[0.2, 0.22, 0.26, 1], **rod)
-        if (carried := robot.family.of_kind("payload")).any():
-            mass = max(arm[carried].sum(), 1e-6)
+        if robot.family.of_kind(Payload).any():
+            mass = max(payload, 1e-6)
             load = last.add_body(name="payload", pos=(flange + origins[-1]) / 2, mass=mass, ipos=[0, 0, 0])
             load.inertia, load.explicitinertial = [mass * 1e-3] * 3, True
 

@@ -50,7 +50,13 @@ class World:
         self.kinematics = self.robot.chain.of(arms)
         self.batch.set_models([self.scene.model(arm, self.rng) for arm in arms])
 
-    def reset(self, angles: Array | None = None, loaded: bool = True) -> None:
+    def reset(
+        self,
+        angles: Array | None = None,
+        loaded: bool = True,
+        goal: Array | None = None,
+        object_qpos: Array | None = None,
+    ) -> None:
         """Put the arms at rest, by default at the start pose, and draw a scene, a latency and a delay.
 
         Unless `loaded`, an object that the hand would hold stays on the table, where probes cannot fling it.
@@ -61,19 +67,24 @@ class World:
         self.qpos[:, :n] = (self.robot.start if angles is None else angles) - self.kinematics.encoder_offsets
         self.latency = self.rng.uniform(*config.sensors.pose_latency, self.count)
         self.delay = self.rng.uniform(*config.control.command_delay, self.count)
-        self.delay += self.arms[:, self.robot.family.of_kind("delay")].sum(-1).clip(0)
+        self.delay += self.robot.family.effects(self.arms).delay.clip(0)
         self._phase = self.rng.random(self.count)
-        self._plan = self.qpos[:, None, :n] * (not self.robot.effort)
+        self._plan = self.scene.driver.at_rest(self.qpos[:, None, :n])
         oldest = config.sensors.pose_latency[1] + 1 / (config.sensors.object_rate or np.inf)
         self._remembered = int(oldest / self.timestep) + 2
         self._history = np.repeat(self.qpos[:, None], self._remembered, axis=1)
-        self.reset_scene(loaded=loaded)
+        self.reset_scene(goal, object_qpos, loaded)
+
+    def draw_scene(self, angles: Array | None) -> tuple[Array, Array]:
+        """Goals, and the objects' `qpos`. One that the hand holds is put into the hand at `angles`, if given."""
+        goals, objects = self.task.draw(self.rng, self.count)
+        if angles is not None and (thing := self.robot.config.task.object) and thing.held:
+            objects[:, :3] = self.kinematics.held(angles, thing.held)
+        return goals, objects
 
     def reset_scene(self, goal: Array | None = None, object_qpos: Array | None = None, loaded: bool = True) -> None:
         """Draw a new goal and object, or place the given ones. The arm is left as it is."""
-        drawn_goal, drawn_object = self.task.draw(self.rng, self.count)
-        if loaded and (thing := self.robot.config.task.object) and thing.held:
-            drawn_object[:, :3] = self.kinematics.held(self._angles(), thing.held)
+        drawn_goal, drawn_object = self.draw_scene(self._angles() if loaded else None)
         self.goal[:] = drawn_goal if goal is None else goal
         self.qpos[:, self._n :] = drawn_object if object_qpos is None else object_qpos
         self.qvel[:, self._n :] = 0
@@ -83,20 +94,12 @@ class World:
         self._observed = self.time
 
     def command(self, values: Array, duration: float = 0) -> None:
-        """Torques, which stay on, or encoder targets to reach in `duration` seconds.
-
-        As in ros2_control's trajectory controller, a target is approached in a straight line from
-        the measured position, and that line's velocity is fed forward.
-        """
-        late = (self.delay / self.timestep + 0.5).astype(int)[:, None, None]
-        ticks = np.arange(late.max() + round(duration / self.timestep) + 1)[:, None] - late
-        plan = np.broadcast_to(values[:, None], (self.count, ticks.shape[1], self._n))
-        if not self.robot.effort:
-            (stiffness, damping), span = self.robot.gains, max(duration, self.timestep)
-            start = self.qpos[:, None, : self._n] + self.qvel[:, None, : self._n] * late * self.timestep
-            target = plan - self.kinematics.encoder_offsets[:, None]
-            ahead = (ticks + 0.5) * self.timestep + damping / stiffness
-            plan = np.where(ticks < round(duration / self.timestep), start + (target - start) / span * ahead, target)
+        """Torques, which stay on, or encoder targets to reach in `duration` seconds."""
+        driver, n, timestep = self.scene.driver, self._n, self.timestep
+        late = (self.delay / timestep + 0.5).astype(int)[:, None, None]
+        ticks = np.arange(late.max() + driver.ramp_ticks(duration, timestep) + 1)[:, None] - late
+        start = self.qpos[:, None, :n] + self.qvel[:, None, :n] * late * timestep
+        plan = driver.plan(values[:, None], duration, ticks, timestep, start, self.kinematics.encoder_offsets[:, None])
         self._plan = np.where(ticks < 0, self._planned(ticks.shape[1]), plan)
 
     def advance(self, substeps: int) -> None:
@@ -150,7 +153,7 @@ class World:
 
     def reflex(self) -> np.ndarray:
         """Which joints (n, joints) break the robot's own limits, so that it would stop itself."""
-        limits = self.robot.config.driver.reflex
+        limits = self.robot.config.reflex
         if limits is None:
             return np.zeros((self.count, self._n), bool)
         angles, velocities = self.qpos[:, : self._n], self.qvel[:, : self._n]

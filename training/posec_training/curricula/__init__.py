@@ -8,5 +8,5 @@ from posec_training.collector import Collector
 
 def make_collector(cell: Cell, seed: int) -> Collector:
     """The curriculum `arms` is the class `Arms` in arms.py, and so on."""
-    name = cell.robot.config.training.curriculum
+    name = cell.training.curriculum
     return (resolve_name(f"{__name__}.{name}:{name.title()}") if name else Collector)(cell, seed)

@@ -12,7 +12,7 @@ LEVELS = np.array([1, 1.5, 2, 2.5])  # times the task's radius
 
 class Accuracy(Collector):
     kept = (*Collector.kept, "progress")
-    posed = np.array([-1.0])
+    curriculum_inputs = np.array([-1.0])
     sparse_entropy = Collector.entropy  # the loose radii find the reward, and the strict one needs precision
 
     def __init__(self, cell: Cell, seed: int) -> None:
@@ -22,7 +22,7 @@ class Accuracy(Collector):
     def _reset(self, rng: np.random.Generator) -> None:
         super()._reset(rng)
         self._levels = self.progress.draw(rng, self.count)
-        self._posed[:, 0] = np.linspace(-1, 1, len(LEVELS))[self._levels]
+        self._curriculum_inputs[:, 0] = np.linspace(-1, 1, len(LEVELS))[self._levels]
 
     def _rewards(self) -> Array:
         return np.tile(self._met()[:, None] - 1.0, 2)

@@ -24,7 +24,7 @@ class Arms(Collector):
         unit[:, self._split] = (2 * cells + 1 + unit[:, self._split]) / _SIDE - 1
         self.episodes.world.seed(int(rng.integers(2**63)))
         self.episodes.world.set_arms(arms := family.from_unit(unit))
-        self.believe(arms)
+        self.set_arm_estimate(arms)
         super()._reset(rng)
 
     def finish(self) -> np.ndarray:

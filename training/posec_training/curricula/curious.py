@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from posec.control.judge import Judge
 from posec.errors import PosecError
-from posec.judge import Judge
 from posec.schema import Array
 from posec_sim.cell import Cell
 from posec_sim.tasks.task import State, distance
@@ -26,7 +26,7 @@ class Curious(Collector):
     """
 
     kept = (*Collector.kept, "progress")
-    posed = np.eye(3)[MOVE]
+    curriculum_inputs = np.eye(3)[MOVE]
 
     def __init__(self, cell: Cell, seed: int) -> None:
         if cell.robot.config.task.object is None:
@@ -37,7 +37,7 @@ class Curious(Collector):
     def _reset(self, rng: np.random.Generator) -> None:
         super()._reset(rng)
         self._tasks, start = self.progress.draw(rng, self.count), self.episodes.state
-        self._posed[:] = np.eye(3)[self._tasks]
+        self._curriculum_inputs[:] = np.eye(3)[self._tasks]
         around = start.object + rng.uniform([-_AROUND, -_AROUND, 0], _AROUND, (self.count, 3))
         self._goals = np.where(self._tasks[:, None] == REACH, around, start.goal)
         self._sensed: list[Array] = []
@@ -115,7 +115,7 @@ class Curious(Collector):
         aimed, layout = features.copy(), self.robot.layout
         thing = np.choose(tasks, [features[..., layout.object], goals, first[:, layout.object]])
         aimed[..., layout.object], aimed[..., layout.goal] = thing, goals
-        aimed[..., -6:-3], aimed[..., -3:] = thing - features[..., layout.hand], goals - thing
+        aimed[..., layout.to_object], aimed[..., layout.to_goal] = thing - features[..., layout.hand], goals - thing
         return aimed
 
     def _met(self) -> np.ndarray:

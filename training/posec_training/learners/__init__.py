@@ -4,11 +4,12 @@ from pkgutil import resolve_name
 
 import numpy as np
 
-from posec.config import Learning
+from posec.model.training_settings import Learning
 from posec.own_class import import_class
 from posec_training.learners.device import CPU, Device
 from posec_training.learners.learner import Learner
 from posec_training.learners.problem import Problem
+from posec_training.streams import NETWORKS, Stream
 
 
 def learner_class(name: str) -> type[Learner]:
@@ -19,4 +20,6 @@ def learner_class(name: str) -> type[Learner]:
 
 
 def make_learner(problem: Problem, settings: Learning, seed: int, device: Device = CPU) -> Learner:
-    return learner_class(settings.learner)(problem, settings, np.random.default_rng([seed, 1, 1]), device)
+    return learner_class(settings.learner)(
+        problem, settings, np.random.default_rng(Stream.LEARNING.of(seed, NETWORKS)), device
+    )

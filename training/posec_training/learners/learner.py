@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from posec.config import Learning
 from posec.errors import PosecError
+from posec.model.training_settings import Learning
 from posec.schema import Array
 from posec_training.learners.actor import Actor
 from posec_training.learners.device import CPU, Device
 from posec_training.learners.problem import Played, Problem
+from posec_training.streams import GENERATIONS, Stream
 from posec_training.workspace import restore, save
 
 CHECKPOINT_SECONDS = 90.0
@@ -67,15 +68,14 @@ class Watch(NamedTuple):
 def run(learner: Learner, seed: int, watch: Watch) -> Actor:
     """Neither timing nor a restart changes the result."""
     counts, saved, device = np.zeros(2, int), time.monotonic(), learner.device
-    if watch.checkpoint and watch.checkpoint.exists():
-        state = restore(watch.checkpoint)
+    if watch.checkpoint and (state := restore(watch.checkpoint)):
         counts = state.pop("counts")
         for name, array in _arrays(learner, ""):
             array[...] = state.pop(name) if isinstance(array, np.ndarray) else device.put(state.pop(name))
     # The networks are too small to gain from BLAS threads, which would only take cores from the physics.
     with threadpool_limits(1):
         while counts[1] < learner.settings.steps:
-            rng = np.random.default_rng([seed, 1, 2, counts[0]])
+            rng = np.random.default_rng(Stream.LEARNING.of(seed, GENERATIONS, counts[0]))
             played = learner.generation(rng, float(counts[1] / learner.settings.steps))
             counts += [1, played.live.sum()]
             watch.report(int(counts[1]), played)

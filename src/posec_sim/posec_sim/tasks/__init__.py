@@ -1,7 +1,7 @@
 """Tasks: what is on the table, how an episode starts, and what is rewarded."""
 
-from posec.config import Config
 from posec.errors import PosecError, unknown
+from posec.model.config import Config
 from posec.own_class import import_class
 from posec_sim.tasks.plough import Plough
 from posec_sim.tasks.push import Push

@@ -3,9 +3,9 @@
 import mujoco
 import numpy as np
 
-from posec.config import Puck
 from posec.errors import PosecError
-from posec.kinematics import length
+from posec.model.config import Puck
+from posec.model.kinematics import length
 from posec.schema import Array
 from posec_sim.tasks.task import State, Task, distance, nearness
 

@@ -3,7 +3,7 @@
 import mujoco
 import numpy as np
 
-from posec.kinematics import length
+from posec.model.kinematics import length
 from posec.schema import Array
 from posec_sim.tasks.push import Push
 from posec_sim.tasks.task import State, distance, nearness

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from posec.kinematics import length
-from posec.robot import Robot
+from posec.model.kinematics import length
+from posec.model.robot import Robot
 from posec.schema import Array
 
 

@@ -1,0 +1,1 @@
+"""From an observation to the command that is asked for."""

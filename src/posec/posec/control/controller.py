@@ -1,0 +1,29 @@
+"""From an observation to a base policy's input, and from its action to a command."""
+
+from collections.abc import Callable
+
+from posec.control.features import Observer
+from posec.control.modes import mode_of
+from posec.model.robot import Robot
+from posec.schema import Array
+
+
+class Controller:
+    """Runs `act`, which maps features to actions in [-1, 1], on arms that are estimated to be `arms` (..., P).
+
+    It holds no state. `speed` below 1 slows the motion down.
+    """
+
+    def __init__(self, robot: Robot, arms: Array, act: Callable[[Array], Array], speed: float = 1) -> None:
+        self.robot, self.act, self.speed = robot, act, speed
+        self.kinematics, self._mode = robot.chain.of(arms), mode_of(robot)
+        self.observer = Observer(robot.layout, self.kinematics, robot.config.sensors.track_hand)
+
+    def __call__(self, observation: Array) -> Array:
+        """Joint torques in effort mode, or joint targets for one period from now in position mode."""
+        frames = self.kinematics.frames(observation[..., self.robot.layout.angles])
+        return self.command(observation, frames, self.act(self.observer.features(observation, frames)))
+
+    def command(self, observation: Array, frames: list[Array], action: Array) -> Array:
+        angles = observation[..., self.robot.layout.angles]
+        return self._mode.command(action, angles, self.kinematics, frames, self.speed)

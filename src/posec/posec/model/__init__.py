@@ -1,0 +1,1 @@
+"""The arm as the bundle knows it: its configuration, kinematics and family."""

@@ -1,0 +1,25 @@
+"""What an observation holds, and where."""
+
+from collections.abc import Mapping
+from itertools import accumulate
+
+
+def columns(sizes: Mapping[str, int]) -> dict[str, slice]:
+    """Where each term lies, when they stand side by side in this order."""
+    ends = accumulate(sizes.values())
+    return {name: slice(end - size, end) for (name, size), end in zip(sizes.items(), ends, strict=True)}
+
+
+class Layout:
+    """An observation is joint angles, joint velocities, then the positions of hand, object (if any) and goal."""
+
+    def __init__(self, joints: int, has_object: bool) -> None:
+        self.has_object = has_object
+        self.points = ["hand", "object", "goal"] if has_object else ["hand", "goal"]
+        self.terms = columns({"angles": joints, "velocities": joints, "hand": 3, "object": 3 * has_object, "goal": 3})
+        self.angles, self.velocities, self.hand, self.object, self.goal = self.terms.values()
+        self.size = self.goal.stop
+        # A policy also sees the hand's x and y axes, and the step from each point to the next.
+        steps = {"to_object": 3 * has_object, "to_goal": 3}
+        _, self.hand_axes, self.to_object, self.to_goal = columns({"": self.size, "axes": 6} | steps).values()
+        self.feature_size = self.to_goal.stop

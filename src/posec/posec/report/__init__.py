@@ -1,0 +1,1 @@
+"""Bundles, calibrations and results, as text and pictures."""

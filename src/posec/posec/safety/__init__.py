@@ -1,0 +1,77 @@
+"""A bundle's limits, enforced in the same way in training, in `Policy` and in the guard."""
+
+from typing import Any
+
+import numpy as np
+
+from posec.control.modes import mode_of
+from posec.model.kinematics import Kinematics
+from posec.model.robot import Robot
+from posec.safety.limits import ROUNDING, Limit, Situation
+from posec.safety.limits.acceleration import AccelerationLimit
+from posec.safety.limits.position import PositionLimit
+from posec.safety.limits.speed import SpeedLimit
+from posec.safety.limits.torque import TorqueLimit
+from posec.safety.limits.torque_rate import TorqueRateLimit
+from posec.safety.limits.workspace import WorkspaceLimit
+from posec.safety.solver import nearest
+from posec.schema import Array
+
+_MOST_PASSES = 2  # the workspace is not linear in the joints, so a command that it bent is solved for once more
+
+
+class SafetyFilter:
+    """Bends commands (..., n) to the limits. `slowed` is the share of the speed limits that is in force."""
+
+    def __init__(self, robot: Robot, kinematics: Kinematics, slowed: float = 1) -> None:
+        self.robot, self.kinematics, stated = robot, kinematics, robot.config.limits
+        self._position = PositionLimit(robot, slowed) if stated.lower else None
+        self._speed = SpeedLimit(robot, slowed) if stated.speed else None
+        # In their order of rank, for bounds that conflict.
+        limits = [
+            TorqueLimit(robot, slowed),
+            stated.torque_rate and TorqueRateLimit(robot, slowed),
+            self._position,
+            self._speed,
+            stated.acceleration and AccelerationLimit(robot, slowed),
+            stated.workspace and WorkspaceLimit(robot, slowed),
+        ]
+        self.limits = [limit for limit in limits if isinstance(limit, Limit)]
+        self.breaches = [breach for limit in self.limits for breach in limit.breaches()]
+        sends = mode_of(robot).sends
+        self._constraints = [getattr(limit, sends) for limit in self.limits]
+        self._shortens = self.limits if sends == "targets" else []
+        # A torque is changed least where it does most, on the lightest joints.
+        self._weights = np.ones(len(robot.joints)) if self._shortens else 1 / np.array(robot.least_inertia)
+
+    def __call__(
+        self, command: Array, angles: Array, velocities: Array, duration: float = 0, **situation: Any
+    ) -> Array:
+        """By default, for one control period. The keywords are those of `Situation`."""
+        arms = Situation(self.kinematics, angles, velocities, duration or self.robot.period, **situation)
+        for limit in self._shortens:
+            command = limit.shorten(command, arms)
+        safe = command
+        for _ in range(_MOST_PASSES if self._shortens else 1):
+            constraints = [found for give in self._constraints if (found := give(safe, arms))]
+            safe, bent = nearest(command, constraints, self._weights)
+            if not bent:
+                break
+        return safe
+
+    def outermost(self, angles: Array, before: Array | None = None) -> Array:
+        """The pose that targets may go as far out as. It follows an arm that comes back in, and never goes out."""
+        if self._position is None:
+            return angles
+        if before is None:
+            return self._position.outermost(angles, self.robot.period)
+        return np.clip(before, np.minimum(self._position.lower, angles), np.maximum(self._position.upper, angles))
+
+    def reachable(self, targets: Array, angles: Array, duration: float) -> np.ndarray:
+        """Whether filtered targets keep the speed limit too. They do not when a joint is too far past its range."""
+        assert self._speed
+        return (np.abs(targets - angles) <= self._speed.speed * duration - ROUNDING / 2).all(-1)
+
+    def excess(self, angles: Array, velocities: Array) -> Array:
+        """How far measured arms are past each of `breaches`, in margins. Above 1, they are stopped."""
+        return np.concatenate([each.excess(self.kinematics, angles, velocities) for each in self.limits], -1).clip(0)

@@ -1,0 +1,94 @@
+"""What every limit has in common. Each gives linear constraints on the command, and the filter solves them together."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from posec.model.kinematics import Kinematics
+from posec.model.robot import Robot
+from posec.schema import Array
+
+ROUNDING = 1e-6  # rad: targets keep this far inside a limit, so that they are still inside as float32
+_CREEP = 0.1  # rad/s
+APPROACH = 2.5  # 1/s: under torques, the allowed speed for each unit of distance left to a limit
+
+
+@dataclass
+class Situation:
+    """The arms (..., n) for which a command is wanted, and the seconds for which it holds.
+
+    `outermost` is the pose that targets may go as far out as, for an arm that began outside its position limits.
+    A torque is sent with `gravity` added, `elapsed` seconds after the `previous` such sum.
+    """
+
+    kinematics: Kinematics
+    angles: Array
+    velocities: Array
+    duration: float
+    outermost: Array | None = None
+    gravity: Array | float = 0
+    previous: Array | None = None
+    elapsed: float = np.inf
+
+    @cached_property
+    def hand_and_jacobian(self) -> tuple[Array, Array]:
+        frames = self.kinematics.frames(self.angles)
+        return frames[-1][..., :3, 3], self.kinematics.jacobian(frames)[..., :3, :]
+
+
+class Constraint(NamedTuple):
+    """`low <= rows @ command <= high`, with rows (..., m, n). Without rows, it bounds each joint's own command.
+
+    One that `yields` is given up where the others cannot be met with it. `cost` weighs a change of
+    `rows @ command`, so that meeting one row disturbs the other rows little.
+    """
+
+    low: Array
+    high: Array
+    rows: Array | None = None
+    yields: bool = False
+    cost: float = 0
+
+
+class Limit:
+    """A limit that has no say in one of the two modes leaves that method as it is."""
+
+    def __init__(self, robot: Robot, slowed: float) -> None:
+        self.robot, self.limits, self.slowed = robot, robot.config.limits, slowed
+
+    def shorten(self, targets: Array, arms: Situation) -> Array:
+        """Targets in the same direction that ask no more than the limit gives. The filter aims at these."""
+        return targets
+
+    def targets(self, near: Array, arms: Situation) -> Constraint | None:
+        """The constraint in position mode. One that is not linear is exact at the command `near`."""
+        return None
+
+    def torques(self, near: Array, arms: Situation) -> Constraint | None:
+        """The constraint in effort mode."""
+        return None
+
+    def excess(self, kinematics: Kinematics, angles: Array, velocities: Array) -> Array:
+        """How far measured arms are past the limit, (..., len(breaches)). Above 1, they are stopped."""
+        return angles[..., :0]
+
+    def breaches(self) -> list[str]:
+        """What each entry of `excess` means, in words."""
+        return []
+
+
+def stable_damping(robot: Robot) -> Array:
+    """The most joint damping that one control period of delay leaves stable."""
+    return 0.8 * np.array(robot.least_inertia) / robot.period
+
+
+def keep_speed(robot: Robot, velocities: Array, slowest: Array, fastest: Array) -> Constraint:
+    """Each joint keeps the torque that would not take it past an allowed speed, and any excess speed is damped."""
+    gain = 0.7 * np.array(robot.least_inertia) / robot.period
+    # Friction takes some of the torque. None is allowed for at a standstill, or the joint would creep on.
+    least, most = (np.array(robot.friction) / 2 * np.clip(end / _CREEP, -1, 1) for end in (slowest, fastest))
+    braking = stable_damping(robot) * (velocities - np.clip(velocities, slowest, fastest))
+    low, high = gain * (slowest - velocities) + least, gain * (fastest - velocities) + most
+    return Constraint(np.minimum(low, 0) - braking, np.maximum(high, 0) - braking)

@@ -1,0 +1,43 @@
+"""The top speed of each joint, which the cell's `speed` lowers."""
+
+from typing import override
+
+import numpy as np
+
+from posec.model.kinematics import Kinematics
+from posec.model.robot import Robot
+from posec.safety.limits import ROUNDING, Constraint, Limit, Situation, keep_speed
+from posec.schema import Array
+
+MARGIN = 0.3  # of the limit in force, past which the arm is stopped
+_LEAST_MARGIN = 0.1  # rad/s: a slow joint sticks and slips by this much
+
+
+class SpeedLimit(Limit):
+    def __init__(self, robot: Robot, slowed: float) -> None:
+        super().__init__(robot, slowed)
+        full = np.array(self.limits.speed)
+        self.speed = slowed * full
+        self._margin = np.maximum(MARGIN * self.speed, np.minimum(_LEAST_MARGIN, MARGIN * full))
+
+    @override
+    def shorten(self, targets: Array, arms: Situation) -> Array:
+        step = targets - arms.angles
+        return arms.angles + step / np.maximum(1, np.abs(step / (self.speed * arms.duration)).max(-1, keepdims=True))
+
+    @override
+    def targets(self, near: Array, arms: Situation) -> Constraint:
+        reach = self.speed * arms.duration - ROUNDING
+        return Constraint(arms.angles - reach, arms.angles + reach)
+
+    @override
+    def torques(self, near: Array, arms: Situation) -> Constraint:
+        return keep_speed(self.robot, arms.velocities, -self.speed, self.speed)
+
+    @override
+    def excess(self, kinematics: Kinematics, angles: Array, velocities: Array) -> Array:
+        return (np.abs(velocities) - self.speed) / self._margin
+
+    @override
+    def breaches(self) -> list[str]:
+        return [f"{joint} passed its speed limit" for joint in self.robot.joints]

@@ -1,0 +1,1 @@
+"""What sensors give, and whether it can be believed."""
