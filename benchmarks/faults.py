@@ -46,7 +46,7 @@ def inject(rig: Rig, how: str, name: str) -> dict[str, float]:
 
 
 def breaks_a_limit(rig: Rig) -> int:
-    robot, limits = rig.bundle.robot, rig.bundle.robot.config.limits
+    limits = rig.bundle.robot.config.limits
     times, values, durations = map(np.array, zip(*rig.commands, strict=True))
     if rig.effort:
         return int((np.abs(values) > limits.torque).any(-1).sum())

@@ -103,7 +103,7 @@ class Trial:
         rules = [*recording_rules(bundle, recording), *estimate_rules(bundle, found)]
         failed = [too_low(bundle.robot, recording.hands[:, :-1, 2]), self.episodes.stopped, *(r.refuses for r in rules)]
         stops = [self.episodes.guard.stops.get((row,), Stop("")).code for row in range(len(self.arms))]
-        codes = ["TOO_LOW", np.array(stops), *(rule.code for rule in rules)]
+        codes = [np.array(code) for code in ("TOO_LOW", stops, *(rule.code for rule in rules))]
         return Calibrated(found, np.select(failed, codes, ""), recording)
 
     def run(
