@@ -116,7 +116,7 @@ def test_a13_a_stall_is_noticed_when_a_command_comes_before_the_first_check():
     assert bench.arbiter.fault.code == "NO_MOTION"
 
 
-@pytest.mark.parametrize("speed", [1, 0.3, 0.2])
+@pytest.mark.parametrize("speed", [1, 0.3, 0.1])
 def test_a13_a_robot_that_has_stopped_itself_is_noticed_at_a_low_speed_too(speed):
     cell = Lockstep("fr3_pusher", speed=speed)
 

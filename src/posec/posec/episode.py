@@ -44,7 +44,9 @@ class Episode:
         self._latency = max(calibration.pose_latency, 0)
         arm, trust = calibration.arm(bundle), bundle.manifest.trust
         # One for the check before homing, and one for the episode, since each needs an unbroken history.
-        self._first_monitor, self._monitor = (Monitor(self._robot, trust, arm, calibration.pose_latency) for _ in "12")
+        self._first_monitor, self._monitor = (
+            Monitor(self._robot, trust, arm, calibration.pose_latency, self._controller.speed) for _ in range(2)
+        )
         self._scene, self._judge = SceneCheck(self._robot, self._controller.kinematics), Judge(self._robot)
         self._unchecked: tuple[Array, Array, float, float] | None = None
         self.phase = "homing"

@@ -26,12 +26,13 @@ class Monitor:
     `hand_gap` (m) is between tracker and kinematics. `load` (kg) is the extra weight at the hand
     that would explain the joints' effort. Touching things only ever lowers it.
     Methods take the `time` of the joints. Without it, calls are taken to come once a control period.
+    `speed` is the guard's, which decides how much of each command reaches the arm.
     """
 
-    def __init__(self, robot: Robot, trust: Trust, arms: Array, latency: Array | float) -> None:
+    def __init__(self, robot: Robot, trust: Trust, arms: Array, latency: Array | float, speed: float = 1) -> None:
         self.robot, self.trust, self._mode = robot, trust, mode_of(robot)
         self.kinematics = robot.chain.of(arms)
-        self._filter = SafetyFilter(robot, self.kinematics)
+        self._filter = SafetyFilter(robot, self.kinematics, speed)
         self._latency = np.asarray(latency)
         self._payload = robot.family.effects(arms).payload
         zero = np.zeros(arms.shape[:-1])
