@@ -6,7 +6,6 @@ from collections import Counter
 
 import numpy as np
 
-from posec.control.modes import servo_gains
 from posec.errors import CalibrationError
 from posec.safety.arbiter import CALIBRATOR, STAND_IN, Arbiter, Ticket
 from posec.safety.guard import Guard
@@ -283,12 +282,10 @@ class Run:
             return
         # Unasked, a torque may only fade or brake. With our own gravity, a weak spring also holds the arm.
         velocities = np.nan_to_num(self.joints.state.velocities)
-        stiffness = servo_gains(self.robot, 0)[0]
         own, earlier = step.command - gravity, before - gravity
-        spring = 0.05 * stiffness * self.guard.adds_gravity
-        driving = (np.abs(own) > np.abs(earlier) + spring + 1e-9) * own * velocities
-        if self.guard.braking and driving.sum() > 1e-9:
-            assert own @ velocities <= max(earlier @ velocities, 0) + 1e-9, "a torque that nobody asked for"
+        if self.guard.braking:
+            along = np.sign(velocities)
+            assert (own * along <= np.maximum(earlier * along, 0) + 1e-9).all(), "a torque that nobody asked for"
         if not (self.guard.braking or self.guard.adds_gravity):
             assert (np.abs(own) <= np.abs(earlier) + 1e-9).all(), "a torque that nobody asked for"
 

@@ -4,6 +4,7 @@ import pytest
 
 from posec.safety import SafetyFilter
 from posec.safety.arbiter import Arbiter, Ticket
+from posec.safety.limits.passivity import PassivityLimit
 from posec.safety.outputs import TargetOutput
 from tests.safety.sequences import play
 
@@ -21,6 +22,7 @@ def test_random_sequences_break_no_rule():
         (Ticket, "is_void", lambda self, _, __, stops, ___: setattr(self, "stops", stops), "a stop was lost"),
         (Arbiter, "_silent_peer", lambda *_: None, "without the other nodes"),
         (SafetyFilter, "outermost", lambda _, angles, before=None: angles, "position limit"),
+        (PassivityLimit, "torques", lambda *_: None, "a torque that nobody asked for"),
         (
             TargetOutput,
             "_filtered",

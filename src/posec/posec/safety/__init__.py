@@ -9,6 +9,7 @@ from posec.model.kinematics import Kinematics
 from posec.model.robot import Robot
 from posec.safety.limits import ROUNDING, Limit, Situation
 from posec.safety.limits.acceleration import AccelerationLimit
+from posec.safety.limits.passivity import PassivityLimit
 from posec.safety.limits.position import PositionLimit
 from posec.safety.limits.speed import SpeedLimit
 from posec.safety.limits.torque import TorqueLimit
@@ -31,6 +32,7 @@ class SafetyFilter:
         limits = [
             TorqueLimit(robot, slowed),
             stated.torque_rate and TorqueRateLimit(robot, slowed),
+            PassivityLimit(robot, slowed),
             self._position,
             self._speed,
             stated.acceleration and AccelerationLimit(robot, slowed),

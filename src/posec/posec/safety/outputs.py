@@ -166,7 +166,9 @@ class TorqueOutput(Output):
         wanted = np.where(guard.moving[..., None], self._request, self._safe(follows_state))
         previous = gravity + 0 * wanted if self.sent is None else self.sent
         elapsed = min(now - self._sent_at, state.interval if fresh else max(state.interval, TICK))
-        filtered = guard.filter(wanted, angles, velocities, gravity=gravity, previous=previous, elapsed=elapsed)
+        filtered = guard.filter(
+            wanted, angles, velocities, gravity=gravity, previous=previous, elapsed=elapsed, braking=guard.braking
+        )
         self.sent, self._sent_at, self._follows_state = filtered + gravity, now, follows_state
         self._due = self._new_state = False
         rate = self._robot.config.limits.torque_rate

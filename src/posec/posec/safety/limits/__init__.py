@@ -21,6 +21,7 @@ class Situation:
 
     `outermost` is the pose that targets may go as far out as, for an arm that began outside its position limits.
     A torque is sent with `gravity` added, `elapsed` seconds after the `previous` such sum.
+    `braking` (...) marks the arms that have been stopped and are not yet still.
     """
 
     kinematics: Kinematics
@@ -31,6 +32,7 @@ class Situation:
     gravity: Array | float = 0
     previous: Array | None = None
     elapsed: float = np.inf
+    braking: np.ndarray | None = None
 
     @cached_property
     def hand_and_jacobian(self) -> tuple[Array, Array]:
