@@ -91,7 +91,7 @@ def test_a_torque_cannot_speed_up_a_joint_that_is_too_quick_or_near_its_limit(to
     start, first = torques.robot.start, np.eye(7)[0]
     assert torques(5 * first, start, 1.2 * first)[0] < 0
     assert torques(5 * first, start + 2.39 * first, 0.2 * first)[0] < 0
-    assert torques(-5 * first, start + 2.39 * first, 0.2 * first)[0] == -5
+    assert torques(-5 * first, start + 2.39 * first, 0.2 * first)[0] <= -5
 
 
 def test_torques_brake_a_hand_that_dives_for_the_floor(torques):

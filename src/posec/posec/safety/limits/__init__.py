@@ -12,7 +12,8 @@ from posec.schema import Array
 
 ROUNDING = 1e-6  # rad: targets keep this far inside a limit, so that they are still inside as float32
 _CREEP = 0.1  # rad/s
-APPROACH = 2.5  # 1/s: under torques, the allowed speed for each unit of distance left to a limit
+_QUICKEST_APPROACH = 2.5  # 1/s
+_OUTSTRETCHED = 2.0  # times the inertia at the start pose
 
 
 @dataclass
@@ -84,6 +85,17 @@ class Limit:
 def stable_damping(robot: Robot) -> Array:
     """The most joint damping that one control period of delay leaves stable."""
     return 0.8 * np.array(robot.least_inertia) / robot.period
+
+
+def approach(robot: Robot) -> tuple[Array, Array]:
+    """Under torques, each joint's allowed speed for each radian left to a limit: no more than damping can stop.
+
+    That speed falls as the limit nears, and damping the excess alone would lag behind it. The second array is the
+    damping that makes up for this.
+    """
+    heaviest = _OUTSTRETCHED * np.array(robot.inertia)
+    rates = np.minimum(_QUICKEST_APPROACH, stable_damping(robot) / heaviest)
+    return rates, rates * heaviest
 
 
 def keep_speed(robot: Robot, velocities: Array, slowest: Array, fastest: Array) -> Constraint:

@@ -6,7 +6,7 @@ import numpy as np
 
 from posec.model.kinematics import Kinematics
 from posec.model.robot import Robot
-from posec.safety.limits import APPROACH, ROUNDING, Constraint, Limit, Situation, keep_speed, stable_damping
+from posec.safety.limits import ROUNDING, Constraint, Limit, Situation, approach, keep_speed
 from posec.schema import Array
 
 MARGIN = 0.05  # rad past the limit, at which the arm is stopped
@@ -16,6 +16,7 @@ class PositionLimit(Limit):
     def __init__(self, robot: Robot, slowed: float) -> None:
         super().__init__(robot, slowed)
         self.lower, self.upper = np.array(self.limits.lower), np.array(self.limits.upper)
+        self._rates, self._damping = approach(robot)
 
     def outermost(self, angles: Array, duration: float) -> Array:
         """A joint that has only overshot is sent back to its limit. One that is farther out may stay, or move in."""
@@ -31,12 +32,14 @@ class PositionLimit(Limit):
     @override
     def torques(self, near: Array, arms: Situation) -> Constraint:
         soon = arms.angles + arms.velocities * (self.robot.period + self.robot.longest_delay)
-        below, above = np.maximum(soon - self.lower, 0), np.maximum(self.upper - soon, 0)
-        low, high, *_ = keep_speed(self.robot, arms.velocities, -APPROACH * below, APPROACH * above)
-        # The allowed speed falls as a joint nears its limit, and damping the excess alone would not keep up with that.
-        late = (arms.velocities > APPROACH * above) | (arms.velocities < -APPROACH * below)
-        slowing = np.minimum(APPROACH * np.array(self.robot.inertia), stable_damping(self.robot)) * arms.velocities
-        return Constraint(low - late * slowing, high - late * slowing)
+        slowest, fastest = (
+            self._rates * np.minimum(self.lower - soon, 0),
+            self._rates * np.maximum(self.upper - soon, 0),
+        )
+        low, high, *_ = keep_speed(self.robot, arms.velocities, slowest, fastest)
+        late = (arms.velocities < slowest) | (arms.velocities > fastest)
+        slowing = late * self._damping * arms.velocities
+        return Constraint(low - slowing, high - slowing)
 
     @override
     def excess(self, kinematics: Kinematics, angles: Array, velocities: Array) -> Array:

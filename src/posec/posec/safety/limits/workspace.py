@@ -6,7 +6,7 @@ import numpy as np
 
 from posec.model.kinematics import Kinematics, least_motion, matvec
 from posec.model.robot import Robot
-from posec.safety.limits import APPROACH, Constraint, Limit, Situation, stable_damping
+from posec.safety.limits import Constraint, Limit, Situation, approach, stable_damping
 from posec.schema import Array
 
 MARGIN = 0.02  # m outside the box, at which the arm is stopped
@@ -18,6 +18,8 @@ class WorkspaceLimit(Limit):
     def __init__(self, robot: Robot, slowed: float) -> None:
         super().__init__(robot, slowed)
         self.low, self.high = np.array(self.limits.workspace).T
+        rates, self._damping = approach(robot)
+        self._rate = rates.min()
 
     @override
     def targets(self, near: Array, arms: Situation) -> Constraint:
@@ -32,11 +34,11 @@ class WorkspaceLimit(Limit):
         """Along an axis on which the hand nears a wall too quickly, the force on it must brake."""
         hand, jacobian = arms.hand_and_jacobian
         motion = matvec(jacobian, arms.velocities)
-        slowest, fastest = np.minimum(APPROACH * (self.low - hand), 0), np.maximum(APPROACH * (self.high - hand), 0)
+        slowest, fastest = self._rate * np.minimum(self.low - hand, 0), self._rate * np.maximum(self.high - hand, 0)
         excess = motion - np.clip(motion, slowest, fastest)
         # Each row is the joint motion that moves the hand along one axis, so its product with torques is a force.
         rows = least_motion(jacobian[..., None, :, :], np.eye(3))
-        braking = -(rows**2 @ stable_damping(self.robot)) * excess
+        braking = -(rows**2 @ stable_damping(self.robot)) * excess - (rows**2 @ self._damping) * motion
         return Constraint(np.where(excess < 0, braking, -np.inf), np.where(excess > 0, braking, np.inf), rows)
 
     @override
