@@ -217,11 +217,13 @@ def test_no_lease_without_a_stand_in_and_no_autostart_after_a_stop():
 
 def test_a11_a_stop_is_not_lost_on_a_goal_that_waits_for_a_guard_which_is_starting():
     with Rig() as rig:
-        for name in ("sim_node", "calibration_node", "policy_node"):
+        for name in ("sim_node", "calibration_node"):
             rig.spawn(name)
         outcome = rig.send_goal().get_result_async()
         rig.spawn("guard_node")
         assert rig.call("stop").success
+        # The goal cannot have the arm without this node, so it cannot come before the stop.
+        rig.spawn("policy_node")
         assert result(outcome).result.message == "stop was called"
         assert not any(command[1].any() for command in rig.commands)
 

@@ -54,7 +54,6 @@ class Frames:
         self._needed: set[bytes] = set()
         self._moving: Any = None
         node.create_subscription(TFMessage, "/tf_static", self._receive_static, _STATIC, raw=True)
-        self.listen(True)
 
     def listen(self, on: bool) -> None:
         if on and not self._moving:

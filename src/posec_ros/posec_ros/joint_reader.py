@@ -22,9 +22,9 @@ class JointReader:
         self._heard = np.zeros(len(self._names), bool)
         self._offered: dict[tuple[str, ...], np.ndarray] = {}
         self._subscription = None
-        self.listen(True)
 
     def listen(self, on: bool) -> None:
+        """Readers start deaf. Fast DDS can crash if a subscription ends while its publisher is being discovered."""
         if on and not self._subscription:
             self._subscription = self._node.create_subscription(
                 JointState, self._node.settings.joint_states_topic, self._receive, SENSOR

@@ -45,7 +45,7 @@ class PoseReader:
                 self._topics[point] = getattr(settings, f"{point}_topic")
                 source = node.resolve_topic_name(self._topics[point])
             self.filters[point] = PoseFilter(sensed, point, source, settings.pose_timeout)
-        self.listen(True)
+        self._listening = False
         self.place_fixed_frames()
 
     def set_arm_estimate(self, kinematics: Kinematics) -> None:
@@ -54,6 +54,7 @@ class PoseReader:
             self._sensed.position("goal")[:] = kinematics.to_tracker(np.array(goal))
 
     def listen(self, on: bool) -> None:
+        self._listening = on
         if on and not self._subscriptions:
             self._subscriptions = [
                 self._node.create_subscription(PoseStamped, topic, partial(self._receive, point), SENSOR)
@@ -77,7 +78,9 @@ class PoseReader:
         return next(filter(None, (self.filters[point].problem(now) for point in points)), None)
 
     def _tf(self) -> Frames:
-        self._frames = self._frames or Frames(self._node, self._receive_frames)
+        if self._frames is None:
+            self._frames = Frames(self._node, self._receive_frames)
+            self._frames.listen(self._listening)
         return self._frames
 
     def _receive(self, point: str, message: PoseStamped) -> None:

@@ -13,7 +13,7 @@ from posec.errors import CalibrationError
 from posec.safety.guard import Guard
 from posec.safety.stop_rules import LiftWatch, Stop
 from posec.schema import Array
-from posec.sensing.joints import JointFilter, Time
+from posec.sensing.joints import JUMPED_BACK, JointFilter, Time
 
 IDLE_TIMEOUT = 0.5  # s of silence, after which an idle node counts as gone
 CALIBRATOR, STAND_IN = "calibration_node", "policy_node"
@@ -197,10 +197,13 @@ class Arbiter:
         frozen = self._notice_freeze(now)
         if not self.lease:
             return
+        went_back = now.control < self._clock_moved.control
         if now.control != self._clock_moved.control:
             self._clock_moved = now
         if frozen:
             self.stop(now, Stop("the guard itself was held up"))
+        elif went_back:
+            self.stop(now, Stop(JUMPED_BACK))
         elif self._joints.jumps != self._jumps:
             self.stop(now, Stop(self._joints.last_jump))
         elif problem := self._joints.problem(now.steady):

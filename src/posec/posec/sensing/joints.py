@@ -9,6 +9,7 @@ from posec.model.robot import Robot
 from posec.schema import Array
 
 USUAL_INTERVAL = 0.01  # s between joint states, until it has been measured
+JUMPED_BACK = "the clock jumped back"
 _STAMP_JUMP = 0.25  # s by which a stamp may go back without harm
 _DIFFERENCE_TIME = 0.008  # s: a shorter difference would be mostly noise
 _TIMING_SLACK = 0.01  # s by which a sample may be older or newer than it seems
@@ -104,7 +105,7 @@ class JointFilter:
             return False
         if (went_back := 0 < stamp < self.stamp - _STAMP_JUMP or passed < 0) or jumped:
             self.jumps += 1
-            self.last_jump = "the clock jumped back" if went_back else "the joint angles jumped"
+            self.last_jump = JUMPED_BACK if went_back else "the joint angles jumped"
         if resumed or jumped:
             self._history.clear()
         velocities = self._believable(angles, velocities, span if self._history else 0)

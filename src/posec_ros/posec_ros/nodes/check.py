@@ -19,6 +19,8 @@ class Check(PosecNode):
         self._born = time.monotonic()
         joints = JointReader(self, lambda: self._note(JOINTS))
         self._poses = PoseReader(self, joints.sensed, self.robot.layout.points, lambda point, _: self._note(point))
+        joints.listen(True)
+        self._poses.listen(True)
         self._preflight = Preflight(joints.sensed, joints.filter, self._poses.filters, self.settings.base_frame)
         self.every(0.1, self._poll)
 

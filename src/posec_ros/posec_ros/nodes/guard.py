@@ -33,8 +33,8 @@ class GuardNode(PosecNode):
         self._arbiter = Arbiter(self._guard, self._joints.filter, self.bundle.id, self.settings.heartbeat_timeout)
         self._state = GuardState(instance=secrets.randbits(62), simulated=self.settings.driver == "sim")
         self._activities: dict[str, str] = {}
-        self._born = self._listened = time.monotonic()
-        self._beat = self._asked = -np.inf
+        self._born = time.monotonic()
+        self._beat = self._asked = self._listened = -np.inf
         self._states = self.create_publisher(GuardState, "guard/state", 1)
         self._diagnostics = Diagnostics(self)
         self.create_subscription(Command, "requested_command", self._on_request, 10)

@@ -38,6 +38,8 @@ class ViewNode(PosecNode):
         self._guard = GuardState()
         self._joints = JointReader(self, lambda: None)
         self._poses = PoseReader(self, self._joints.sensed, self.robot.layout.points, self._on_pose)
+        self._joints.listen(True)
+        self._poses.listen(True)
         self._description = self.create_publisher(String, "posec/robot_description", LATCHED)
         self._markers = self.create_publisher(MarkerArray, "posec/markers", 1)
         self._tf = self.create_publisher(TFMessage, "/tf", 10)
