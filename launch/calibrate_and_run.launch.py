@@ -42,15 +42,17 @@ def launch_setup(context: LaunchContext) -> list:
 
     shared = {"namespace": run.namespace, "additional_env": run.environment, "output": "screen"}
     shared["prefix"] = [" ".join(DIE_WITH_LAUNCHER), " ", LaunchConfiguration("launch-prefix", default="")]
-    actions = [
-        Node(package=package, executable=executable, parameters=[run.parameters], on_exit=on_exit, **shared)
-        for package, executable in run.executables
-    ]
+
+    def node(package: str, executable: str, **options: object) -> Node:
+        # Without `exec_name`, every process would be named after the prefix.
+        return Node(package=package, executable=executable, exec_name=executable, **shared, **options)
+
+    actions = [node(*names, parameters=[run.parameters], on_exit=on_exit) for names in run.executables]
     if run.rviz:
         view = Path(get_package_share_directory("posec_ros"), "config", "posec.rviz")
         arguments = ["-d", str(view), "-f", f"{frame_prefix(run.namespace)}base"]
         clock = {"use_sim_time": run.parameters.get("use_sim_time", False)}
-        actions.append(Node(package="rviz2", executable="rviz2", arguments=arguments, parameters=[clock], **shared))
+        actions.append(node("rviz2", "rviz2", arguments=arguments, parameters=[clock]))
 
     def report(*_: object) -> None:
         # An exception is the only way to give `ros2 launch` a failing exit status.
