@@ -16,9 +16,20 @@ def main(sequences: int = 1_000_000, first_seed: int = 100_000) -> None:
     seeds = range(first_seed, first_seed + sequences)
     chunks = [seeds[start : start + _CHUNK] for start in range(0, sequences, _CHUNK)]
     with ProcessPoolExecutor() as pool:
-        # A sequence that breaks a rule raises, with its seed.
-        seen = sum(tqdm(pool.map(play, chunks), total=len(chunks)), Counter())
-    report("guard", {"first seed": first_seed} | dict(seen))
+        counts, broken = zip(*tqdm(pool.map(_play_all, chunks), total=len(chunks)), strict=True)
+    rules = [rule for chunk in broken for rule in chunk]
+    report("guard", {"first seed": first_seed, **sum(counts, Counter()), "broken rules": rules})
+    raise typer.Exit(bool(rules))
+
+
+def _play_all(seeds: range) -> tuple[Counter[str], list[str]]:
+    seen, broken = Counter[str](), []
+    for seed in seeds:
+        try:
+            seen += play([seed])
+        except AssertionError as error:
+            broken.append(str(error))
+    return seen, broken
 
 
 if __name__ == "__main__":

@@ -50,7 +50,7 @@ class Run:
         self.reported = self.last_pose = self.previous = None
         self.ticket, self.asked_at, self.lease, self.old_lease = None, 0, 0, 1
         self.stopped_at = self.state_at = self.beat_at = self.pose_at = self.sent_at = -np.inf
-        self.brakes_allowed, self.began_at, self.small_spike = 0, self.angles, False
+        self.brakes_allowed, self.began_at = 0, self.angles
         self.arbiter.on_topics(self.now, None)
 
     @property
@@ -104,7 +104,6 @@ class Run:
         self.state(
             angles, velocities, stamp=self.stamp - 1 if kind == 6 and self.stamped else None, fresh=kind not in (0, 3)
         )
-        self.small_spike = kind == 4
         return None
 
     def pose(self):
@@ -179,7 +178,9 @@ class Run:
     def freeze(self):
         """The guard itself stands still, and then any event may come first."""
         self.drift(self.pick.choice([0.05, 0.1, 0.5, 2]))
-        self.pick.choice([self.request, self.stop, lambda: self.state(*self.reported, fresh=True), self.step])()
+        # A spike that came twice would be the majority of the last three states, which no guard could tell from truth.
+        backlog = (lambda: self.state(*self.reported, fresh=True)) if self.good_in_a_row else self.step
+        self.pick.choice([self.request, self.stop, backlog, self.step])()
 
     def upset(self):
         arbiter, now = self.arbiter, self.now
@@ -214,7 +215,6 @@ class Run:
         if self.joints.update(self.now, stamp, angles, velocities):
             assert fresh, "a state that cannot be true was believed"
             self.stamp, self.reported, self.state_at = stamp, (angles, velocities), self.time
-            self.small_spike = not np.array_equal(angles, self.angles)
             self.arbiter.on_state(self.now)
         self.after_event()
 

@@ -80,6 +80,15 @@ def test_no_limit_undoes_another(targets):
     assert tight.kinematics.hand(commands)[:, 2].min() > 0.018
 
 
+def test_the_workspace_is_judged_at_the_target_that_is_sent():
+    """One wild velocity makes the acceleration limit aim far beyond what the speed limit lets through."""
+    limits, rng = limits_of(robots()[0], 0.1), np.random.default_rng(0)
+    for _ in range(200):
+        angles = near_the_floor(limits, 0)[0]
+        target = limits(angles + rng.normal(0, 0.1, 7), angles, rng.choice([-5, 5]) * np.eye(7)[rng.integers(7)])
+        assert limits.kinematics.hand(target)[2] > 0.018 - 1e-4
+
+
 def test_a_torque_with_gravity_added_keeps_its_limit_and_its_rate(torques):
     start, gravity, lift = torques.robot.start, np.array([0, -85.0, 0, 20, 0, 0, 0]), -5 * np.eye(7)[1]
     assert (torques(lift, start, REST, gravity=gravity) + gravity)[1] == -87

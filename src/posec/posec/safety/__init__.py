@@ -18,7 +18,9 @@ from posec.safety.limits.workspace import WorkspaceLimit
 from posec.safety.solver import nearest
 from posec.schema import Array
 
-_MOST_PASSES = 2  # the workspace is not linear in the joints, so a command that it bent is solved for once more
+# The workspace is not linear in the joints, so a target is solved for again until it hardly changes.
+_MOST_PASSES = 3
+_SETTLED = 0.002  # rad
 
 
 class SafetyFilter:
@@ -56,8 +58,8 @@ class SafetyFilter:
         safe = command
         for _ in range(_MOST_PASSES if self._shortens else 1):
             constraints = [found for give in self._constraints if (found := give(safe, arms))]
-            safe, bent = nearest(command, constraints, self._weights)
-            if not bent:
+            near, safe = safe, nearest(command, constraints, self._weights)
+            if np.abs(safe - near).max() < _SETTLED:
                 break
         return safe
 

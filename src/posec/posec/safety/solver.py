@@ -14,8 +14,8 @@ _UNBOUNDED = 1e30  # DAQP's infinity
 _TOLERANCE = 1e-9
 
 
-def nearest(wanted: Array, constraints: Sequence[Constraint], weights: Array) -> tuple[Array, bool]:
-    """Commands (..., n), and whether a constraint with rows changed any. `weights` (n,) weigh each joint's change.
+def nearest(wanted: Array, constraints: Sequence[Constraint], weights: Array) -> Array:
+    """Commands are (..., n), and `weights` (n,) weigh each joint's change.
 
     Where bounds on a joint conflict, the earlier one holds, and the later is met as nearly as that allows.
     """
@@ -23,13 +23,13 @@ def nearest(wanted: Array, constraints: Sequence[Constraint], weights: Array) ->
     low, high = _intersect(bounds)
     command = np.minimum(np.maximum(wanted, low), high)
     if not coupled:
-        return command, False
+        return command
     least, most = np.concatenate([c.low for c in coupled], -1), np.concatenate([c.high for c in coupled], -1)
     rows = np.concatenate([c.rows for c in coupled if c.rows is not None], axis=-2)
     values = matvec(rows, command)
     broken = ((values < least - _TOLERANCE) | (values > most + _TOLERANCE)).any(-1)
     if not broken.any():
-        return command, False
+        return command
     boxes = [(low, high), _intersect(c for c in bounds if not c.yields)]
     wanted, (lows, highs) = np.broadcast_to(wanted, command.shape), zip(*boxes, strict=True)
     lowers, uppers = (
@@ -50,7 +50,7 @@ def nearest(wanted: Array, constraints: Sequence[Constraint], weights: Array) ->
             if status > 0:
                 command[index] = found.clip(lower[:size], upper[:size])
                 break
-    return command, True
+    return command
 
 
 def _intersect(bounds: Iterable[Constraint]) -> tuple[Array, Array]:
