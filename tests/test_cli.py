@@ -12,8 +12,8 @@ import pytest
 from ament_index_python import get_package_share_directory
 
 import posec
+from posec.cell_file import Settings
 from posec_ros.bringup import plan
-from posec_ros.settings import Settings
 from posec_sim.env import ArmEnv
 
 ROOT = Path(__file__).parents[1]

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 import posec
 from posec.model.kinematics import rotation_matrix
-from posec.model.urdf import TIP, calibrated_urdf, quaternion
+from posec.model.transforms import quaternion
+from posec.model.urdf import TIP, calibrated_urdf
 from posec_sim.cell import ASSETS, load_cell
 from posec_sim.init_config import init_config
 from posec_sim.model_file import read_model

@@ -23,13 +23,13 @@ from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
 
 import posec
+from posec.cell_file import Settings
 from posec.control.modes import servo_gains
 from posec_msgs.action import Calibrate
 from posec_msgs.msg import EpisodeResult, GuardState, Heartbeat
 from posec_ros import processes
 from posec_ros.bringup import plan
 from posec_ros.node import SENSOR, avoid_shared_memory
-from posec_ros.settings import Settings
 from posec_sim.env import ArmEnv
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"

@@ -8,11 +8,20 @@ from posec.errors import CalibrationError, PosecError
 if TYPE_CHECKING:
     from posec.bundle import Bundle, load
     from posec.calibration import Calibration
+    from posec.fitting import fit, plan
     from posec.policy import Policy, calibrate
 
 __version__ = "0.1.0"
-__all__ = ["Bundle", "Calibration", "CalibrationError", "Policy", "PosecError", "calibrate", "load"]
-_HOMES = {"Bundle": "bundle", "load": "bundle", "Calibration": "calibration", "Policy": "policy", "calibrate": "policy"}
+__all__ = ["Bundle", "Calibration", "CalibrationError", "Policy", "PosecError", "calibrate", "fit", "load", "plan"]
+_HOMES = {
+    "Bundle": "bundle",
+    "load": "bundle",
+    "Calibration": "calibration",
+    "Policy": "policy",
+    "calibrate": "policy",
+    "fit": "fitting",
+    "plan": "fitting",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -76,12 +76,19 @@ def rounded(figures: Any) -> Any:
 
 def write_new(path: Path, data: bytes) -> None:
     """Create `path` whole or not at all, and never over an existing file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".posec-") as folder:
-        draft = Path(folder, path.name)
-        write_through(draft, data)
-        refuse_existing(path)
-        os.replace(draft, path)
+    write_all_new(path.parent, {path.name: data})
+
+
+def write_all_new(folder: Path, files: dict[str, bytes]) -> None:
+    """None of the files appears until all are on the disk."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".posec-") as drafts:
+        for name, data in files.items():
+            write_through(Path(drafts, name), data)
+        for name in files:
+            refuse_existing(folder / name)
+        for name in files:
+            os.replace(Path(drafts, name), folder / name)
 
 
 def write_through(path: Path, data: bytes) -> None:

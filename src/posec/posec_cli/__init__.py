@@ -95,6 +95,33 @@ def check(bundle: BundleOption = None, config: ConfigOption = None, namespace: N
 
 
 @app.command()
+def fit(
+    model: Annotated[str, Argument(help="A URDF or xacro file, a shipped bundle's name, or a bundle's folder.")],
+    out: Annotated[Path, Option(help="The folder to write into. No file in it is replaced.")],
+    recordings: Annotated[list[Path] | None, Argument(help="Bags, tables or saved calibrations.")] = None,
+    hand: Annotated[
+        str | None, Option(help="The link that carries the marker. [default: the last before any fingers]")
+    ] = None,
+    config: Annotated[Path | None, Option(help="The cell file, with any topics, column names and units.")] = None,
+    plan: Annotated[int | None, Option(metavar="N", help="Propose N poses to measure, instead of fitting.")] = None,
+    as_json: Annotated[bool, Option("--json")] = False,
+) -> None:
+    """Calibrate an arm's geometry from recordings, and write a URDF and a report."""
+    from posec import fitting
+    from posec.fitting.summary import describe_fit, describe_plan
+
+    if plan is None:
+        found = fitting.fit(model, recordings or (), out=out, hand=hand, config=config)
+        figures, text = found.figures, describe_fit(found)
+        written = f"{fitting.URDF}, {fitting.FIGURES} and {fitting.REPORT}"
+    else:
+        planned = fitting.plan(model, recordings or (), count=plan, out=out, hand=hand, config=config)
+        figures = {"joints": planned.joints, "poses": planned.angles.tolist(), "error": planned.error}
+        text, written = describe_plan(planned), fitting.PLAN
+    print(json.dumps(figures, indent=1) if as_json else f"{text}\nWrote {written} into {out}")
+
+
+@app.command()
 def init(
     model: Annotated[Path, Argument(help="A URDF, xacro or MJCF file.")],
     out: Annotated[Path, Option(help="The YAML file to write.")],

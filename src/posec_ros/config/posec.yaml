@@ -33,6 +33,7 @@
 
     # calibration_folder: ~/.ros/posec  # every calibration is saved here, and the newest is reloaded
     # calibration_file: monday.json  # load this one instead
+    # fit: {length_unit: mm}  # how `posec fit` reads recordings: see docs/fit.md
 
     # The simulator.
     # arm_seed: 7  # picks the arm and its scenes

@@ -1,25 +1,20 @@
 """Which processes a run needs, with which parameters. The launch file and `posec run` both start what this plans."""
 
-import os
-import re
 import secrets
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from ament_index_python import get_packages_with_prefixes
 from pydantic import BeforeValidator
 
-from posec.bundle import load, shipped
+from posec.bundle import load
+from posec.cell_file import Name, Settings, read_parameters
 from posec.errors import PosecError
-from posec.files import read_yaml
 from posec.schema import Record
-from posec_ros.settings import Name, Settings
 
 # `ros2 launch` leaves its processes running when it gets SIGTERM. With this prefix, the kernel ends them.
 DIE_WITH_LAUNCHER = ("setpriv", "--pdeathsig", "TERM")
 _ALWAYS = ("guard_node", "calibration_node", "policy_node")
-_NODES = (*_ALWAYS, "sim_node", "view_node", "autostart_node")
 
 
 class Switches(Record):
@@ -67,44 +62,8 @@ def plan(arguments: dict[str, Any]) -> Plan:
     # A simulation that is visible on a lab's network could command a real arm.
     private = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_STATIC_PEERS": "", "ROS_DISCOVERY_SERVER": ""}
     environment = {"OPENBLAS_NUM_THREADS": "1"} | (private if simulated and not switches.network else {})
-    parameters = settings.model_dump(mode="json", exclude_defaults=True)
+    parameters = settings.model_dump(mode="json", exclude_defaults=True, exclude={"fit"})
     return Plan(executables, parameters, namespace, environment, switches.rviz)
-
-
-def read_parameters(path: Path, namespace: str) -> dict[str, Any]:
-    """A plain mapping, or a ROS parameter file. Its sections that name our nodes apply to all of them."""
-    data = read_yaml(path)
-    leaves = list(_leaves(data, "")) if isinstance(data, dict) else []
-    if any(key == "ros__parameters" for _, key, _ in leaves):
-        for _, key, value in leaves:
-            if key != "ros__parameters" or not isinstance(value, dict | None):
-                raise PosecError(f"{path}: {key!r} is not in a mapping under ros__parameters. Check its indentation")
-        matching = [values or {} for section, _, values in leaves if _names_ours(section, namespace)]
-        if not matching:
-            sections = ", ".join(section for section, _, _ in leaves)
-            raise PosecError(f"{path}: none of its sections ({sections}) names our nodes in {namespace}. Use /**")
-        data = {key: value for values in matching for key, value in values.items()}
-    values = Settings.parse(data, path).model_dump(exclude_unset=True)
-    # A path in the file means the same wherever the command is typed.
-    for key in ("bundle", "calibration_file", "calibration_folder"):
-        if values.get(key) and (key != "bundle" or values[key] not in shipped()):
-            values[key] = str(path.resolve().parent / os.path.expanduser(values[key]))
-    return values
-
-
-def _leaves(data: dict, section: str) -> Iterator[tuple[str, Any, Any]]:
-    """The section, key and value of each `ros__parameters`, and of whatever else is not a mapping."""
-    for key, value in data.items():
-        if key != "ros__parameters" and isinstance(value, dict):
-            yield from _leaves(value, f"{section}/{str(key).strip('/')}")
-        else:
-            yield section or "/**", key, value
-
-
-def _names_ours(section: str, namespace: str) -> bool:
-    """As in ROS, `*` stands for one part of a name, and `**` for any number."""
-    pattern = re.escape(section).replace(r"/\*\*", r"(/\w+)*").replace(r"\*", r"\w*")
-    return any(re.fullmatch(pattern, f"{namespace.rstrip('/')}/{name}") for name in _NODES)
 
 
 def frame_prefix(namespace: str) -> str:

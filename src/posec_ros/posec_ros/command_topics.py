@@ -7,12 +7,12 @@ from rclpy.duration import Duration
 from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+from posec.cell_file import Settings
 from posec.control.modes import Step, mode_of
 from posec.errors import PosecError
 from posec.model.robot import Robot
 from posec_ros.messages import seconds
 from posec_ros.node import PosecNode
-from posec_ros.settings import Settings
 
 
 class _Topic:

@@ -10,7 +10,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from tf2_msgs.msg import TFMessage
 
 from posec.errors import PosecError
-from posec.model.kinematics import skew
+from posec.model.transforms import from_quaternion, transform
 from posec.schema import Array
 from posec_ros.node import PosecNode
 
@@ -101,8 +101,5 @@ class Frames:
             values = np.array(self._edges[child].values)
             if not abs(np.linalg.norm(values[3:]) - 1) < 0.01:
                 raise PosecError(f"the rotation of {child!r} on TF is not a unit quaternion")
-            k, step = skew(values[3:6]), np.eye(4)
-            step[:3, :3] += 2 * (values[6] * k + k @ k)
-            step[:3, 3] = values[:3]
-            pose = step @ pose
+            pose = transform(values[:3], from_quaternion(values[3:])) @ pose
         return pose

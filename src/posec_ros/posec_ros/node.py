@@ -22,11 +22,11 @@ from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Future
 
 import posec
+from posec.cell_file import Settings
 from posec.errors import PosecError
 from posec.safety.outputs import TICK
 from posec.sensing.joints import Time
 from posec_ros import LAUNCHER
-from posec_ros.settings import Settings
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # A best-effort subscription hears reliable publishers too.
@@ -35,7 +35,7 @@ SENSOR = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
 BEAT, IDLE_TICK = 1.5 * TICK, 0.1  # s
 # An idle node does not subscribe to the sensors, which at 1 kHz would cost it a fifth of a core.
 LINGER = 1.0  # s of listening after a move, since another often follows
-_ROS_OWN = ("qos_overrides.", "start_type_description_service")
+_NOT_FOR_NODES = ("qos_overrides.", "start_type_description_service", "fit.")
 _LONGEST_EXIT = 3.0  # s
 
 
@@ -46,12 +46,14 @@ class PosecNode(Node):
         for key, parameter in self.get_parameters_by_prefix("").items():
             if key.startswith("arm."):
                 given.setdefault("arm", {})[key.removeprefix("arm.")] = parameter.value
-            elif not key.startswith(_ROS_OWN):
+            elif not key.startswith(_NOT_FOR_NODES):
                 given[key] = parameter.value
         settings = Settings.parse(given, "parameters")
         self.bundle = posec.load(settings.bundle)
         self.robot, self.settings = self.bundle.robot, settings.resolved(self.bundle)
-        for key, value in self.settings.model_dump(mode="json", exclude={*given, "arm"}, exclude_none=True).items():
+        for key, value in self.settings.model_dump(
+            mode="json", exclude={*given, "arm", "fit"}, exclude_none=True
+        ).items():
             self.declare_parameter(key, value)
         refusal = SetParametersResult(successful=False, reason="POSEC reads its parameters once. Restart to change one")
         self.add_on_set_parameters_callback(lambda _: refusal)

@@ -10,7 +10,7 @@ import numpy as np
 from posec.bundle import Bundle
 from posec.calibration.acceptance import estimate_rules, recording_rules, too_low
 from posec.calibration.estimate import estimate
-from posec.calibration.geometry_fit import Estimate
+from posec.calibration.family_fit import Estimate
 from posec.calibration.recording import Recording
 from posec.calibration.weights import mixture_weights
 from posec.control.controller import Controller

@@ -5,23 +5,13 @@ from xml.etree.ElementTree import Element, tostring
 
 import mujoco
 import numpy as np
-from defusedxml.ElementTree import fromstring
 
 from posec.errors import PosecError
-from posec.files import read_file
-
-MAX_MODEL_BYTES = 5_000_000
-MAX_BODIES = 300
+from posec.model.urdf_arm import read_xml
 
 
 def read_model(path: Path) -> mujoco.MjSpec:
-    root = read_file(path, MAX_MODEL_BYTES, fromstring)
-    if any("xacro" in element.tag for element in root.iter()):
-        root = _expand_xacro(path)
-    if root.tag not in ("robot", "mujoco"):
-        raise PosecError(f"{path} starts with <{root.tag}>. A URDF starts with <robot>, and MJCF with <mujoco>")
-    if sum(element.tag in ("link", "body") for element in root.iter()) > MAX_BODIES:
-        raise PosecError(f"{path} has more than the limit of {MAX_BODIES} links")
+    root = read_xml(path)
     try:
         spec = _from_urdf(root) if root.tag == "robot" else _from_mjcf(path, root)
         spec.compiler.balanceinertia = True
@@ -32,15 +22,6 @@ def read_model(path: Path) -> mujoco.MjSpec:
     except ValueError as error:
         raise PosecError(f"cannot load {path}: {error}") from None
     return spec
-
-
-def _expand_xacro(path: Path) -> Element:
-    import xacro
-
-    try:
-        return fromstring(xacro.process_file(str(path)).toxml())
-    except xacro.XacroException as error:
-        raise PosecError(f"cannot expand {path}: {error}. For $(find ...), source the workspace") from None
 
 
 def _from_urdf(root: Element) -> mujoco.MjSpec:

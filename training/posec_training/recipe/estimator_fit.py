@@ -8,7 +8,7 @@ from posec.bundle import Bundle
 from posec.bundle.manifest import Trust
 from posec.calibration.dynamics_fit import motion_features
 from posec.calibration.estimate import estimate
-from posec.calibration.geometry_fit import UNINFORMED
+from posec.calibration.family_fit import UNINFORMED
 from posec.calibration.recording import Recording
 from posec.calibration.weights import mixture_weights
 from posec.monitor import Monitor

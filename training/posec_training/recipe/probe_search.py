@@ -8,7 +8,7 @@ import numpy as np
 
 from posec.bundle import Bundle
 from posec.calibration.dynamics_fit import motion_features
-from posec.calibration.geometry_fit import UNINFORMED, fit_geometry
+from posec.calibration.family_fit import UNINFORMED, fit_family
 from posec.calibration.recording import Recording
 from posec.control.modes import mode_of
 from posec.errors import PosecError
@@ -100,7 +100,7 @@ class ProbeScore:
         penalty, samples = self.clearance(probes)
         if penalty:
             return penalty
-        found = fit_geometry(self.robot, samples, iterations=3)
+        found = fit_family(self.robot, samples, iterations=3)
         # Half the error that was seen, and half the one that was expected: the first alone would fit this noise.
         variance = ((found.unit - self.clearance.unit) ** 2 + found.deviation**2).mean(0) / 2
         variance[self._dynamic] = self._dynamic_variance(probes)

@@ -10,7 +10,7 @@ from pydantic import PrivateAttr
 from posec.bundle import Bundle
 from posec.calibration.acceptance import enforce, estimate_rules, recording_rules
 from posec.calibration.estimate import estimate
-from posec.calibration.geometry_fit import Estimate
+from posec.calibration.family_fit import Estimate
 from posec.calibration.recording import Recording
 from posec.calibration.weights import mixture_weights
 from posec.errors import CalibrationError, PosecError

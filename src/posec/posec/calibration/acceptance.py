@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from posec.bundle import Bundle
-from posec.calibration.geometry_fit import Estimate
+from posec.calibration.family_fit import Estimate
 from posec.calibration.recording import Recording
 from posec.control.modes import mode_of
 from posec.errors import CalibrationError

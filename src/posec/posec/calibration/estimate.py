@@ -6,7 +6,7 @@ from posec.bundle import Bundle
 from posec.bundle.manifest import ESTIMATOR_FILE
 from posec.calibration.acceptance import misfit
 from posec.calibration.dynamics_fit import read_dynamics, why_only_geometry
-from posec.calibration.geometry_fit import Estimate, fit_geometry
+from posec.calibration.family_fit import Estimate, fit_family
 from posec.calibration.recording import Recording
 
 _CHUNK = 16  # arms: the fit holds every link of every nudged arm at every sample
@@ -34,7 +34,7 @@ def _fit_at_any_latency(bundle: Bundle, recording: Recording) -> Estimate:
     longest = _LONGEST_LATENCY * recording.joint_times[-1]
 
     def fit(guess: float | None) -> Estimate:
-        found = fit_geometry(bundle.robot, recording, latency=guess)
+        found = fit_family(bundle.robot, recording, latency=guess)
         # A latency as long as the recording would explain a pose that never changes.
         return found._replace(used=found.used * (found.latency < longest))
 

@@ -1,4 +1,4 @@
-"""What the sensors gave while the arm was probed. It is calibration's only input."""
+"""What the sensors gave while the arm was moved. It is calibration's only input."""
 
 from typing import Self
 
@@ -19,6 +19,8 @@ class Recording(Record):
 
     `speed` below 1 means that the probes were slowed down, and `even` that their steps came on time.
     `commands` (T, n) were asked for, one each control period, by the bundle whose id is `bundle_id`.
+    `hands` (K, 3) and any `orientations` (K, 3, 3) are the tracker's. If the poses are `still`, each was taken at rest,
+    at the angles of its own row.
     """
 
     joint_times: Numbers
@@ -32,6 +34,8 @@ class Recording(Record):
     joints: list[str] | None = None
     commands: Numbers | None = None
     bundle_id: str | None = None
+    orientations: Numbers | None = None
+    still: bool = False
 
     @model_validator(mode="after")
     def _whole(self) -> Self:
@@ -64,6 +68,9 @@ class Recording(Record):
     def joints_at(self, times: Array) -> tuple[Array, Array]:
         """Angles and velocities (..., K, n) at `times` (..., K)."""
         return joints_between(self.joint_times, self.angles, self.velocities, times)
+
+    def joints_at_poses(self, latency: Array | float) -> tuple[Array, Array]:
+        return (self.angles, self.velocities) if self.still else self.joints_at(self.pose_times - latency)
 
     def cleaned(self) -> Self:
         """One arm's, without the poses that were missed, and with velocities that agree with the angles."""

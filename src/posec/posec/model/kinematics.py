@@ -77,9 +77,9 @@ class Chain:
         self.origins[:, :3, :3] = [link.rotation for link in links]
         self.origins[:, :3, 3] = [link.position for link in links]
         # A link's transform is origin + sin(q) * first + (1 - cos(q)) * second, with q for sin(q) in a slide.
-        twist = np.zeros((n, 4, 4))
-        twist[:, :3, :3] = skew(self.axes) * ~self.slides[:, None, None]
-        twist[:, :3, 3] = self.axes * self.slides[:, None]
+        self.screws = np.hstack([self.axes * self.slides[:, None], self.axes * ~self.slides[:, None]])
+        self._twists = twist = np.zeros((n, 4, 4))
+        twist[:, :3, :3], twist[:, :3, 3] = skew(self.screws[:, 3:]), self.screws[:, :3]
         self.first = self.origins[:n] @ twist
         self.second = self.first @ twist
         self.turns = np.concatenate([part[:n, :3, :3] for part in (self.origins, self.first, self.second)], axis=1)
@@ -89,6 +89,13 @@ class Chain:
         # Where each joint, and then the hand, goes when its link or the tool is longer.
         outward = np.vstack([self.origins[:n, :3, 3], self.origins[n, :3, :3] @ tool_axis])
         self._outward = outward / np.maximum(length(outward), 1e-12)[:, None]
+
+    def motions(self, angles: Array) -> Array:
+        """Each joint's own transform, (..., n, 4, 4)."""
+        sine, versine = np.where(self.slides, angles, np.sin(angles)), 1 - np.cos(angles)
+        return (
+            np.eye(4) + sine[..., None, None] * self._twists + versine[..., None, None] * (self._twists @ self._twists)
+        )
 
     def of(self, arms: Array) -> "Kinematics":
         """The kinematics of particular arms (..., P)."""

@@ -1,5 +1,6 @@
 """A calibrated arm as URDF. Encoder offsets are folded into the joints, so it takes the driver's angles as they are."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -7,8 +8,9 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 import numpy as np
 from defusedxml.ElementTree import fromstring
 
-from posec.model.kinematics import rotation_matrix
 from posec.model.robot import Robot
+from posec.model.transforms import roll_pitch_yaw
+from posec.model.urdf_arm import Tree, end_of, origin_of
 from posec.schema import Array
 
 TIP = "calibrated_tip"
@@ -18,18 +20,28 @@ def calibrated_urdf(robot: Robot, arm: Array, source: bytes | None) -> str:
     """The `source` URDF with corrected joints and a link at the tool's tip or, without one, the skeleton."""
     if source is None:
         return skeleton(robot, arm)
-    root, corrected = fromstring(source), _origins(robot, arm)
-    joints = {joint.get("name"): joint for joint in root.findall("joint")}
-    for name, nominal, new in zip(robot.joints, robot.chain.origins, corrected, strict=False):
-        origin = joints[name].find("origin")
-        old = _pose({} if origin is None else origin.attrib)
-        for element in joints[name].findall("origin"):
-            joints[name].remove(element)
-        _place(joints[name], old @ np.linalg.solve(nominal, new))
-    SubElement(root, "link", name=TIP)
-    last_link = next(joints[robot.joints[-1]].iter("child")).attrib["link"]
-    _join(root, f"{TIP}_joint", "fixed", last_link, TIP, corrected[-1])
-    return _text(root)
+    return urdf_text(corrected_urdf(source, robot.joints, robot.chain.origins, _origins(robot, arm), TIP))
+
+
+def corrected_urdf(source: bytes, names: Sequence[str], nominal: Array, corrected: Array, link: str) -> Element:
+    """Each joint moves from its `nominal` origin to the `corrected` one. The last of those places a new `link`."""
+    root = fromstring(source)
+    joints = Tree(root).joints
+    for name, old, new in zip(names, nominal, corrected, strict=False):
+        move_joint(joints[name], np.linalg.solve(old, new))
+    # The source may have been calibrated before.
+    for element in [*root.findall(f"link[@name='{link}']"), *root.findall(f"joint[@name='{link}_joint']")]:
+        root.remove(element)
+    SubElement(root, "link", name=link)
+    _join(root, f"{link}_joint", "fixed", end_of(joints[names[-1]], "child"), link, corrected[-1])
+    return root
+
+
+def move_joint(joint: Element, by: Array) -> None:
+    pose = origin_of(joint) @ by
+    for element in joint.findall("origin"):
+        joint.remove(element)
+    _place(joint, pose)
 
 
 def link_names(robot: Robot, prefix: str = "") -> list[str]:
@@ -62,19 +74,7 @@ def skeleton(robot: Robot, arm: Array, prefix: str = "") -> str:
                 velocity=f"{speed}",
             )
     SubElement(root, "link", name=names[-1])
-    return _text(root)
-
-
-def quaternion(rotation: Array) -> Array:
-    """x, y, z, w."""
-    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = rotation
-    lower = [
-        [xx - yy - zz, 0, 0, 0],
-        [yx + xy, yy - xx - zz, 0, 0],
-        [zx + xz, zy + yz, zz - xx - yy, 0],
-        [zy - yz, xz - zx, yx - xy, xx + yy + zz],
-    ]
-    return np.linalg.eigh(lower)[1][:, -1]
+    return urdf_text(root)
 
 
 def _origins(robot: Robot, arm: Array) -> Array:
@@ -111,26 +111,13 @@ def _draw(link: Element, start: Array, end: Array, radius: float, ball: bool) ->
 
 
 def _place(parent: Element, pose: Array) -> None:
-    r = pose[:3, :3]
-    yaw = np.arctan2(r[1, 0], r[0, 0])
-    # Roll is read after yaw is taken out, which stays right where pitch is a quarter turn.
-    rest = rotation_matrix(np.array([0, 0, -yaw])) @ r
-    angles = np.arctan2(-rest[1, 2], rest[1, 1]), np.arctan2(-rest[2, 0], rest[0, 0]), yaw
-    SubElement(parent, "origin", xyz=_numbers(pose[:3, 3]), rpy=_numbers(angles))
-
-
-def _pose(origin: dict[str, str]) -> Array:
-    xyz, rpy = (np.array(origin.get(key, "0 0 0").split(), float) for key in ("xyz", "rpy"))
-    roll, pitch, yaw = rotation_matrix(np.diag(rpy))
-    pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = yaw @ pitch @ roll, xyz
-    return pose
+    SubElement(parent, "origin", xyz=_numbers(pose[:3, 3]), rpy=_numbers(roll_pitch_yaw(pose[:3, :3])))
 
 
 def _numbers(values: Any) -> str:
     return " ".join(f"{round(value, 9) + 0:.9g}" for value in np.ravel(values))
 
 
-def _text(root: Element) -> str:
+def urdf_text(root: Element) -> str:
     indent(root)
     return f'<?xml version="1.0"?>\n{tostring(root, encoding="unicode")}\n'

@@ -10,7 +10,8 @@ from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker, MarkerArray
 
 from posec.calibration import Calibration
-from posec.model.urdf import link_names, quaternion, skeleton
+from posec.model.transforms import quaternion
+from posec.model.urdf import link_names, skeleton
 from posec.schema import Array
 from posec_msgs.msg import GuardState, Heartbeat
 from posec_ros.bringup import frame_prefix

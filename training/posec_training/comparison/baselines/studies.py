@@ -3,7 +3,7 @@
 import numpy as np
 
 from posec.bundle import Bundle
-from posec.calibration.geometry_fit import fit_geometry
+from posec.calibration.family_fit import fit_family
 from posec.model.parameters import Length, Tool
 from posec.schema import Array
 from posec_sim.cell import Cell
@@ -28,7 +28,7 @@ def probe_count(bundle: Bundle, count: int, learned: bool, seed: int, watch: Wat
         probes = search_probes(score, settings.probe_candidates, stream, watch.advance)
     else:
         probes = np.random.default_rng(stream).uniform(-bounds, bounds, (count, len(trial.arms), len(robot.joints)))
-    estimates = robot.family.from_unit(fit_geometry(robot, trial.probe(probes)).unit)
+    estimates = robot.family.from_unit(fit_family(robot, trial.probe(probes)).unit)
     outcome = trial.run(mixture_controller(bundle, estimates), estimates, settings.evaluation_episodes)
     error = (estimates - trial.arms)[:, robot.family.of_kind(Length, Tool)]
     return {"success": outcome.success, "returns": outcome.returns, "error": np.sqrt((error**2).mean())}

@@ -1,15 +1,22 @@
-"""The ROS parameters. All nodes take the same ones, so that one file sets up a cell."""
+"""The cell file: what is true of one installation. All nodes take it as their ROS parameters, and so does a fit."""
 
+import os
 import re
-from typing import Annotated, Literal, Self
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field
 
-from posec.bundle import Bundle
+from posec.bundle import Bundle, shipped
+from posec.calibration.readers.request import FitSettings
 from posec.control.modes import mode_of
 from posec.errors import PosecError
+from posec.files import read_yaml
 from posec.safety.guard import STATE_TIMEOUT, Guard
 from posec.schema import Record, Vector
+
+_NODES = ("guard_node", "calibration_node", "policy_node", "sim_node", "view_node", "autostart_node")
 
 
 def check_name(name: str) -> str:
@@ -52,6 +59,7 @@ class Settings(Record):
 
     calibration_file: str | None = None
     calibration_folder: str | None = None
+    fit: FitSettings = Field(default_factory=FitSettings)
 
     arm_seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None
     arm: dict[str, float] = Field(default_factory=dict)
@@ -95,3 +103,52 @@ class Settings(Record):
             max_load=bundle.manifest.trust.max_load,
             state_timeout=self.state_timeout,
         )
+
+
+def read_parameters(path: Path, namespace: str | None) -> dict[str, Any]:
+    """A plain mapping, or a ROS parameter file. Its sections that name our nodes apply to all of them.
+
+    Without a `namespace`, the file must be for one arm, in whichever namespace.
+    """
+    data = read_yaml(path)
+    leaves = list(_leaves(data, "")) if isinstance(data, dict) else []
+    if any(key == "ros__parameters" for _, key, _ in leaves):
+        for _, key, value in leaves:
+            if key != "ros__parameters" or not isinstance(value, dict | None):
+                raise PosecError(f"{path}: {key!r} is not in a mapping under ros__parameters. Check its indentation")
+        if namespace is None:
+            namespace = _only_namespace(path, [section for section, _, _ in leaves])
+        matching = [values or {} for section, _, values in leaves if _names_ours(section, namespace)]
+        if not matching:
+            sections = ", ".join(section for section, _, _ in leaves)
+            raise PosecError(f"{path}: none of its sections ({sections}) names our nodes in {namespace}. Use /**")
+        data = {key: value for values in matching for key, value in values.items()}
+    values = Settings.parse(data, path).model_dump(exclude_unset=True)
+    # A path in the file means the same wherever the command is typed.
+    for key in ("bundle", "calibration_file", "calibration_folder"):
+        if values.get(key) and (key != "bundle" or values[key] not in shipped()):
+            values[key] = str(path.resolve().parent / os.path.expanduser(values[key]))
+    return values
+
+
+def _only_namespace(path: Path, sections: list[str]) -> str:
+    split = (section.rpartition("/") for section in sections)
+    found = {head for head, _, name in split if name in (*_NODES, "*", "**") and head and "*" not in head}
+    if len(found) > 1:
+        raise PosecError(f"{path} is for several arms, in {' and '.join(sorted(found))}. Give a file for one of them")
+    return found.pop() if found else "/"
+
+
+def _leaves(data: dict, section: str) -> Iterator[tuple[str, Any, Any]]:
+    """The section, key and value of each `ros__parameters`, and of whatever else is not a mapping."""
+    for key, value in data.items():
+        if key != "ros__parameters" and isinstance(value, dict):
+            yield from _leaves(value, f"{section}/{str(key).strip('/')}")
+        else:
+            yield section or "/**", key, value
+
+
+def _names_ours(section: str, namespace: str) -> bool:
+    """As in ROS, `*` stands for one part of a name, and `**` for any number."""
+    pattern = re.escape(section).replace(r"/\*\*", r"(/\w+)*").replace(r"\*", r"\w*")
+    return any(re.fullmatch(pattern, f"{namespace.rstrip('/')}/{name}") for name in _NODES)
