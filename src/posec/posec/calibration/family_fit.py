@@ -43,7 +43,8 @@ def fit_family(robot: Robot, recording: Recording, iterations: int = 6, latency:
     unit, deviation = np.zeros(shape), np.full(shape, UNINFORMED)
     unit[..., free] = UNINFORMED * found.unknowns[..., :-1]
     deviation[..., free] = UNINFORMED * np.sqrt(found.covariance.diagonal(0, -2, -1)[..., :-1])
-    residual = np.sqrt((found.noise[..., 0, :] ** 2).mean(-1))
+    freedom = np.maximum(3 * found.kept.sum(-1) - len(basis) - 1, 1)
+    residual = np.sqrt(((found.errors[..., 0, :] ** 2).sum(-1) * found.kept).sum(-1) / freedom)
     return Estimate(unit, deviation, sighting.split(found.corrections).latency[..., 0], residual, found.kept.mean(-1))
 
 

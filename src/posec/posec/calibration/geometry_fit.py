@@ -132,7 +132,8 @@ def _tame(errors: Array, speeds: Array, leverage: Array, least_noise: float) -> 
 def _noise(squares: Array, freedom: Array, least: float) -> Array:
     squares, freedom = squares.sum(-3), freedom.sum(-3)
     pooled = squares.sum(-1, keepdims=True) / np.maximum(freedom.sum(-1, keepdims=True), 1)
-    return np.maximum(np.sqrt((squares + _POOLING * pooled) / (freedom + _POOLING)), least)
+    own, share = squares / np.maximum(freedom, 1), freedom / (freedom + _POOLING)
+    return np.sqrt(np.maximum(own, least**2) ** share * np.maximum(pooled, least**2) ** (1 - share))
 
 
 def _learned_sizes(groups: np.ndarray, unknowns: Array, determined: Array) -> Array:

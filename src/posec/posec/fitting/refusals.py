@@ -43,19 +43,19 @@ def check_samples(arm: Arm, samples: Samples, sockets: bool) -> None:
 def check_solution(found: Solution, settings: FitSettings) -> None:
     used, scale = found.fitted.kept.mean(), found.guess.scale
     poor = not (found.noise < _WORST_NOISE and used >= _LEAST_USED and abs(found.values.scale[0]) < _WORST_SCALE)
-    wrong_model = _wrong_model(found, settings.length_tolerance)
-    suspect = found.noise > _SUSPECT_NOISE and len(found.angles) >= _FEW_POSES
-    if (poor or wrong_model or suspect) and (mistake := _mistake(found)):
-        raise CalibrationError("POOR_FIT", mistake)
     if not poor and (vague := _too_little_motion(found)):
         raise CalibrationError("NO_MOTION", f"too little motion: {vague}. {_MORE_MOTION}")
+    wrong_model = _wrong_model(found, settings.length_tolerance)
+    suspect = found.noise > _SUSPECT_NOISE and len(found.angles) >= _FEW_POSES
+    if (poor or wrong_model or suspect) and (mistake := _mistake(found, poor)):
+        raise CalibrationError("POOR_FIT", mistake)
     if found.sockets and not poor and abs(scale - 1) > _WORST_SCALE:
-        raise CalibrationError("POOR_FIT", _wrong_scale(found))
+        raise CalibrationError("POOR_FIT", _wrong_scale(found, scale))
     if poor:
         raise CalibrationError(
             "POOR_FIT",
             f"the poses are not those of this model: the best fit leaves {found.noise * 1e3:,.1f} mm on each axis, "
-            f"with {used:.0%} of the poses. Check that it is the right model, that the marker is fixed to the link after "
+            f"with {used:.0%} of the poses. Check that it is the right model, that the marker is on the link after "
             f"{found.arm.joints[-1]} (or choose another with --hand), and that the tracker stood still",
         )
     if wrong_model:
@@ -97,20 +97,20 @@ def _wrong_model(found: Solution, tolerance: float) -> str | None:
     )
 
 
-def _mistake(found: Solution) -> str | None:
+def _mistake(found: Solution, poor: bool) -> str | None:
     arm, samples, angles = found.arm, found.samples, found.angles
     spread = np.median(length(samples.positions - np.median(samples.positions, 0)))
     # Only one recording, since the tracker may have moved between them.
     source = None if found.sockets or len(found.sighting.bases) == 1 else int(np.bincount(samples.sources).argmax())
 
     def best(variants: list[Array]) -> Guess:
-        return locate(arm, np.array(variants), samples, found.sockets, source)
+        return locate(arm, np.array(variants), samples, found.sockets, source, any_scale=True)
 
     def fits(guess: Guess) -> bool:
-        return guess.misfit < 2 * _WORST_NOISE and (found.sockets or guess.misfit * guess.scale < spread / 8)
+        return guess.misfit < (2 * _WORST_NOISE if found.sockets else min(2 * _WORST_NOISE * guess.scale, spread / 8))
 
     def explains(guess: Guess) -> bool:
-        return fits(guess) and _CLEARLY_BETTER * guess.misfit * guess.scale < given.misfit * given.scale
+        return fits(guess) and _CLEARLY_BETTER * guess.misfit < given.misfit
 
     given = best([angles])
     if explains(best([np.where(arm.chain.slides, angles, np.radians(angles))])):
@@ -118,8 +118,8 @@ def _mistake(found: Solution) -> str | None:
     if explains(best([np.where(arm.chain.slides, angles, np.degrees(angles))])):
         return "the joint angles are already in radians. Remove `fit.joint_unit` from the cell file"
     if fits(given) and abs(given.scale - 1) > _WORST_SCALE:
-        return _wrong_scale(found)
-    if not all(each.still for each in samples.recordings):
+        return _wrong_scale(found, given.scale)
+    if (poor or abs(found.latency) > LONGEST_LATENCY) and not all(each.still for each in samples.recordings):
         offsets = [samples.joints(offset)[0] for offset in _OFFSETS]
         if explains(guess := best(offsets)):
             return _clocks(_OFFSETS[guess.variant])
@@ -128,7 +128,7 @@ def _mistake(found: Solution) -> str | None:
     for _ in arm.joints:
         orders = list(_neighbours(order, arm.joints))
         better = best([angles[:, np.abs(each) - 1] * np.sign(each) for each in orders])
-        if better.misfit * better.scale > 0.9 * guess.misfit * guess.scale:
+        if better.misfit > 0.9 * guess.misfit:
             break
         order, guess = orders[better.variant], better
     return _wrong_order(order, arm.joints) if explains(guess) else None
@@ -156,8 +156,7 @@ def _wrong_order(order: np.ndarray, joints: list[str]) -> str:
     return f"the joints {mistake}: the poses fit if {', and '.join(changes)}. Correct the recording or the model"
 
 
-def _wrong_scale(found: Solution) -> str:
-    scale = found.guess.scale
+def _wrong_scale(found: Solution, scale: float) -> str:
     if found.sockets:
         distance = length(found.samples.positions).max() / scale
         return f"the sockets are {distance:.4f} m apart. Correct `fit.socket_distance`, or check how the files pair up"

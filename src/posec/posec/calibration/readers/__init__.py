@@ -49,7 +49,9 @@ def _read(path: Path, request: Request) -> Source:
             return Source(path, *read_bag(path, request))
         return Source(path, _saved(path, request) if path.suffix.lower() == ".json" else read_table(path, request))
     except PosecError as error:
-        raise type(error)(str(error) if str(path) in str(error) else f"{path}: {error}") from None
+        raise type(error)(
+            str(error) if str(error).startswith((str(path), "cannot read")) else f"{path}: {error}"
+        ) from None
 
 
 def _saved(path: Path, request: Request) -> Recording:

@@ -73,7 +73,8 @@ def _layout(lines: Sequence[str], joints: list[str]) -> tuple[str, int, list[str
         raise PosecError(f"its first {_LAST_HEADER_LINE} lines are empty")
     separator, line, header = max(rows, key=lambda row: (len(wanted & set(map(_key, row[2]))), len(row[2]), -row[1]))
     if wanted & set(map(_key, header)):
-        return separator, line, header
+        # NumPy writes its header as a comment.
+        return separator, line, header[separator == " " and header[0] == "#" :]
     for separator, line, cells in sorted(rows, key=lambda row: row[1]):
         if sum(map(bool, cells)) >= len(joints) and all(re.fullmatch(r"[-+\d.,eE]*", c.strip()) for c in cells):
             if sum(map(bool, cells)) == len(joints):
