@@ -13,12 +13,14 @@ import pinocchio
 import typer
 from figaroh.calibration.base_calibration import BaseCalibration
 from figaroh.calibration.calibration_tools import calc_updated_fkm
-from figaroh.calibration.estimation import METHODS
 
 import posec
 from benchmarks.fit.public import UR10, Table, ur10
 from benchmarks.report import report
 from posec.schema import Array
+
+# Its default, and the one with priors like ours. Its other three took longer in a trial, and were no more accurate.
+METHODS = ("structural", "map")
 
 
 class Positions(BaseCalibration):
@@ -54,9 +56,9 @@ def figaroh(table: Table, rows: np.ndarray, judged: np.ndarray, method: str, scr
         )
         found.calib_config |= {"known_baseframe": False, "known_tipframe": False}
         found.initialize()
-        found.solve_optimisation()
+        result = found.solve_optimisation()[0]
     seconds, settings = time.process_time() - began, found.calib_config | {"NbSample": len(judged)}
-    predicted = calc_updated_fkm(found.model, found.data, found.LM_result.x, table.angles[judged], settings)
+    predicted = calc_updated_fkm(found.model, found.data, result.x, table.angles[judged], settings)
     return table.error(predicted.reshape(3, -1).T, judged), seconds
 
 

@@ -125,7 +125,9 @@ def _tame(errors: Array, speeds: Array, leverage: Array, least_noise: float) -> 
     """Which positions and orientations (..., K, 1 or 2) are present and not wild."""
     # A fit bends towards each sample, and so hides some of its error.
     miss = length(errors) / np.sqrt(np.maximum(1 - leverage.mean(-1), 0.01))
-    typical = np.maximum(np.nanmedian(miss, axis=-2, keepdims=True) / _MEDIAN_LENGTH, least_noise)
+    # NaN sorts last. np.nanmedian would take a third of the whole fit's time.
+    median = np.take_along_axis(np.sort(miss, -2), np.isfinite(miss).sum(-2, keepdims=True) // 2, -2)
+    typical = np.maximum(median / _MEDIAN_LENGTH, least_noise)
     return miss < _WILD * typical + _TIMING_SLACK * speeds
 
 

@@ -19,6 +19,7 @@ _ORDERS = (np.eye(3)[list(order)] * signs for order in permutations(range(3)) fo
 # The cube's 24 rotations. No rotation is more than 63° from one of them.
 _STARTS = np.array([matrix for matrix in _ORDERS if np.linalg.det(matrix) > 0])
 _CLEARLY_BETTER = 2.0
+_PLAINLY_RIGHT = 0.005  # of the spread of the positions
 _DAMPING = 1e-4  # keeps what the poses do not show from wandering off
 _TINY = 1e-6
 
@@ -63,6 +64,8 @@ def _locate_tracker(arm: Arm, angles: Array, samples: Samples, rows: np.ndarray,
         inner = transform(point, nearest_rotation(turned))
         base, marker = (inverse(inner), inverse(outer)) if on_wrist else (outer, inner)
         guesses.append(Guess(Sighting(arm.chain, base[None], marker, on_wrist), scale, misfit, variant))
+        if misfit < _PLAINLY_RIGHT * np.median(length(samples.positions[rows] - np.median(samples.positions[rows], 0))):
+            return guesses[-1]
     fixed, carried = guesses
     return carried if _CLEARLY_BETTER * carried.misfit < fixed.misfit else fixed
 

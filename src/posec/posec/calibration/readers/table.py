@@ -71,8 +71,10 @@ def _layout(lines: Sequence[str], joints: list[str]) -> tuple[str, int, list[str
     rows = [(separator, line, cells) for separator in _SEPARATORS for line, cells in _rows(top, separator)]
     if not rows:
         raise PosecError(f"its first {_LAST_HEADER_LINE} lines are empty")
-    separator, line, header = max(rows, key=lambda row: (len(wanted & set(map(_key, row[2]))), len(row[2]), -row[1]))
-    if wanted & set(map(_key, header)):
+    naming = {number for number, text in enumerate(top, 1) if any(name in text.casefold() for name in wanted)}
+    named = [(len(wanted & set(map(_key, row[2]))), row) for row in rows if row[1] in naming]
+    count, (separator, line, header) = max(named, key=lambda each: each[0], default=(0, rows[0]))
+    if count:
         # NumPy writes its header as a comment.
         return separator, line, header[separator == " " and header[0] == "#" :]
     for separator, line, cells in sorted(rows, key=lambda row: row[1]):
