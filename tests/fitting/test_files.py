@@ -35,6 +35,12 @@ def test_a_table_as_people_save_it_gives_the_same_result(cell, tmp_path, how):
         assert posec.fit(cell.urdf, tmp_path / "saved.csv").urdf == urdf
 
 
+def test_a_typographic_minus_is_a_minus(cell, tmp_path):
+    clean = cell.table(tmp_path / "clean.csv", cell.angles(20))
+    (tmp_path / "saved.csv").write_text(clean.read_text().replace("-", "\N{MINUS SIGN}", 1))
+    assert posec.fit(cell.urdf, tmp_path / "saved.csv").urdf == posec.fit(cell.urdf, clean).urdf
+
+
 def test_columns_and_units_come_from_the_cell_file(cell, tmp_path):
     poses = cell.truth(angles := cell.angles(30))
     turn = poses[:, :3, :3]

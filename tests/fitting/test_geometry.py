@@ -30,7 +30,10 @@ def test_the_predicted_and_the_held_out_error_are_those_of_new_poses(cell, tmp_p
 def test_latency_scale_and_the_noise_of_each_axis_are_found(tmp_path):
     cell, times = Cell(*fr3(tmp_path), scale=1.02), np.arange(0, 20, 0.02)
     poses = cell.measure(cell.path(times - 0.23), noise=np.array([0.0003, 0.0003, 0.003]))
-    figures = posec.fit(cell.urdf, cell.table(tmp_path / "poses.csv", cell.path(times), poses, times)).figures
+    found = posec.fit(cell.urdf, cell.table(tmp_path / "poses.csv", cell.path(times), poses, times))
+    figures, (x, y, z, *xyz, w) = found.figures, map(float, found.transform_command.split()[5:18:2])
+    on_tf = matrix([x, y, z], [w, *xyz]) @ [*poses[:, :3].mean(0), 1]
+    assert on_tf == pytest.approx(found.marker_poses(cell.path(times - 0.23))[..., 3].mean(0), abs=0.001)
     assert figures["latency"]["value"] == pytest.approx(0.23, abs=0.001)
     assert figures["scale"]["value"] == pytest.approx(1.02, abs=0.003)
     assert figures["noise"]["position"] == pytest.approx([0.0003, 0.0003, 0.003], rel=0.25)

@@ -90,7 +90,7 @@ def _fit(arm: Arm, sources: list[Source], request: Request) -> Fit:
     samples = samples_of([source.recording for source in sources], request.settings)
     check_samples(arm, samples, sockets)
     check_solution(solution := solve(arm, samples, sockets), request.settings)
-    return Fit(solution, sources)
+    return Fit(solution.with_true_scale_if_likely(), sources)
 
 
 def _paths(recordings: Iterable[Place | Iterable[Place]]) -> list[Path]:

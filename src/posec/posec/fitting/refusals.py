@@ -25,7 +25,8 @@ _COMPUTED = 1e-5  # m: no arm is this close to its model
 _LOOSEST_TURN, _LOOSEST_BALL = 0.03, 0.002  # rad and m, as deviations
 _CLEARLY_BETTER = 2.5  # times less misfit
 _OFFSETS = np.arange(-10, 10, 0.1)  # s
-_LEAST_DETERMINED = 0.1
+_LEAST_DETERMINED = 0.18  # of the variance. Four parallel joints each get a quarter
+_SIGNIFICANT = 5.0  # deviations that the noise alone would cause
 _MORE_MOTION = "Record poses that differ widely in every joint"
 
 
@@ -80,14 +81,13 @@ def _too_little_motion(found: Solution) -> str | None:
 
 def _wrong_model(found: Solution, tolerance: float) -> str | None:
     """Parallel joints share one error among them, so each is judged by what it would need if it took all of it."""
-    if found.arm.bundle:
-        # What its family allows is no fault of the model. The unknowns that are left come first, each in its own place.
-        size = found.sighting.size
-        shifts = found.sighting.split(found.fitted.unknowns[:size] @ found.prior.basis[:size]).joints[:, :3]
-    else:
-        shifts = found.values.joints[:, :3]
-    share = found.determined.joints[:, :3]
-    needed = (np.abs(shifts) / np.maximum(share, _LEAST_DETERMINED) * (share > _LEAST_DETERMINED)).max(-1)
+    # The first unknowns are the corrections themselves. What a bundle's family allows comes after them.
+    fitted, size = found.fitted, found.sighting.size
+    pulled = fitted.covariance / fitted.sizes**2
+    share, noise = 1 - pulled.diagonal(), (fitted.covariance - pulled @ fitted.covariance).diagonal()
+    clear = (share > _LEAST_DETERMINED) & (fitted.unknowns**2 > _SIGNIFICANT**2 * noise)
+    alone = np.abs(fitted.unknowns) * clear / np.maximum(share, _LEAST_DETERMINED)
+    needed = found.sighting.split(alone[:size] * found.prior.basis.diagonal()[:size]).joints[:, :3].max(-1)
     if needed.max() <= tolerance:
         return None
     return (

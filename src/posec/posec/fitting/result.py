@@ -101,6 +101,10 @@ class Fit:
             return None
         wrist, frame = self.solution.sighting.on_wrist, self.sources[-1].frame
         pose, parent = (self._origins[-1], self.last_link) if wrist else (self.trackers[-1], self.solution.arm.base)
+        # TF has no scale. With this shift, the middle of the measured positions lands where it should.
+        samples, scale = self.solution.samples, 1 + self.solution.values.scale
+        middle = samples.positions[self.solution.fitted.kept & (samples.places == samples.places[-1])].mean(0)
+        pose = pose @ transform(middle / scale - middle, np.eye(3))
         values = zip(("x", "y", "z", "qx", "qy", "qz", "qw"), (*pose[:3, 3], *quaternion(pose[:3, :3])), strict=True)
         options = [word for name, value in values for word in (f"--{name}", f"{value:.7f}")]
         # A frame that is the model's own already has its place in TF.

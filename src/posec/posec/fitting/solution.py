@@ -46,6 +46,12 @@ class Solution:
         """The same data, with the arm held to its model."""
         return self.of(self.arm, self.samples, self.guess, self.sockets, latency=self.latency, joints=False)
 
+    def with_true_scale_if_likely(self) -> Self:
+        """A tracker's scale looks much like the arm's own size. In doubt it goes to the arm, since TF has no scale."""
+        if abs(self.values.scale[0]) >= _CLEAR_SCALE * self.deviations.scale[0]:
+            return self
+        return self.of(self.arm, self.samples, self.guess, self.sockets, latency=self.latency)
+
     @property
     def values(self) -> Corrections:
         return self.sighting.split(self.fitted.corrections)
@@ -102,9 +108,6 @@ def solve(arm: Arm, samples: Samples, sockets: bool) -> Solution:
     if samples.orientations is not None and found.fitted.noise[1].max() > _WORST_ORIENTATION:
         samples = samples.without_orientations()
         found = Solution.of(arm, samples, guess, sockets, latency=latency, scale=True)
-    # A tracker's scale looks much like the arm's own size. Unless it is clearly off, the arm is given the difference.
-    if abs(found.values.scale[0]) < _CLEAR_SCALE * found.deviations.scale[0]:
-        return Solution.of(arm, samples, guess, sockets, latency=latency)
     return found
 
 

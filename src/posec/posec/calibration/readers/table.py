@@ -17,6 +17,7 @@ from posec.files import read_file
 from posec.schema import Array
 
 MAX_TABLE_BYTES = 200_000_000
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = "\t;|, "
 _LAST_HEADER_LINE = 50
 _SLOWEST_STREAM = 0.2  # s between rows. If they are farther apart, the arm is taken to have been at rest in each
@@ -27,7 +28,7 @@ type Row = tuple[int, list[str]]
 
 
 def read_table(path: Path, request: Request) -> Recording:
-    if (text := from_bytes(read_file(path, MAX_TABLE_BYTES)).best()) is None:
+    if (text := from_bytes(read_file(path, MAX_TABLE_BYTES), cp_isolation=_ENCODINGS).best()) is None:
         raise PosecError("it is not text. Save it as CSV, or give a bag or a saved calibration")
     if not (lines := str(text).splitlines()) or not any(map(str.strip, lines)):
         raise PosecError("the table is empty")
