@@ -23,7 +23,8 @@ def describe_fit(found: Fit) -> str:
         lines.append(f"The poses lag the joint states by {figures['latency']['value'] * 1e3:.0f} ms.")
     if figures["scale"]["interval"]:
         lines.append(
-            f"The measured lengths are {figures['scale']['value']:.4f} times the true ones. TF corrects that only in the middle of the recorded positions."
+            f"The measured lengths are {figures['scale']['value']:.4f} times the true ones. "
+            "TF corrects that only in the middle of the recorded positions."
         )
     if len(found.trackers) > 1 and found.setup != "sockets":
         lines.append("The tracker moved between the recordings. The transform is that of the last one.")
