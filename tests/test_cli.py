@@ -179,7 +179,7 @@ def test_a19_a_video_with_nothing_to_render_it_is_refused(cli, monkeypatch):
     assert "Traceback" not in failed.stderr
 
 
-def test_a16_mujoco_is_required_by_the_name_under_which_pip_upgrades_it():
+def test_mujoco_is_required_by_the_name_under_which_pip_replaces_version_3():
     required = [
         re.match(r"[\w.-]+", each)[0]
         for each in tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
