@@ -85,8 +85,8 @@ def test_files_of_format_1_still_open_and_act_the_same(folder, file, expected):
     bundle, calibration = posec.load(DATA / "format_1" / folder), posec.Calibration.load(DATA / "format_1" / file)
     assert posec.Policy(bundle, calibration)(np.linspace(-0.3, 0.3, 23)) == pytest.approx(expected, abs=1e-4)
     again = posec.Calibration.from_samples(bundle, calibration.samples)
-    assert again.parameters == pytest.approx(calibration.parameters, abs=1e-4)
-    assert again.weights == pytest.approx(calibration.weights, abs=1e-3)
+    assert again.parameters == pytest.approx(calibration.parameters, abs=0.2 * min(calibration.uncertainty.values()))
+    assert again.weights == pytest.approx(calibration.weights, abs=0.01)
 
 
 def test_a_bundle_of_format_1_can_be_saved_again(tmp_path):

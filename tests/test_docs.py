@@ -54,7 +54,16 @@ def test_every_posec_command_parses():
         [line for p in PAGES for s in snippets(p, "bash") for line in s.split("\n")],
     )
     commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("posec ")]
-    assert {verb for verb, *_ in commands} >= {"init", "train", "run", "evaluate", "inspect", "refine", "compare", "fit"}
+    assert {verb for verb, *_ in commands} >= {
+        "init",
+        "train",
+        "run",
+        "evaluate",
+        "inspect",
+        "refine",
+        "compare",
+        "fit",
+    }
     for verb, *arguments in commands:
         group.commands[verb].make_context(verb, arguments)
 

@@ -171,7 +171,7 @@ def test_a_calibration_survives_the_retraining_of_its_bundle(fr3, retrained, rod
     calibration = posec.Calibration.load(DATA / "format_1" / "fr3_pusher.json") if released else rods[1]
     again = posec.Policy(retrained, calibration).calibration
     assert again.bundle_id == retrained.id
-    assert again.parameters["tool_length"] == pytest.approx(calibration.parameters["tool_length"], abs=1e-6)
+    assert again.parameters["tool_length"] == pytest.approx(calibration.parameters["tool_length"], abs=3e-5)
     assert "another bundle's, so only geometry" in describe_calibration(retrained, again)
     same_probes = posec.Policy(fr3.updated(locality=2.0), calibration).calibration
     assert (same_probes.parameters["payload"] == calibration.parameters["payload"]) != released

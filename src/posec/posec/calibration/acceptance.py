@@ -19,6 +19,7 @@ TOO_LOW = "the hand came too close to the table. This arm may be outside the fam
 _LEAST_MOTION = 0.02  # rad
 _LEAST_POSES = 10
 _LEAST_USED = 0.6
+_LEAST_FOLLOWED = 0.1  # of the motion that the model gives the hand
 _EXCUSED = 2.5  # deviations by which an estimate may lie beyond its range
 # In unit coordinates. The network knows only the simulator's motion, so it gets more room than the geometric fit.
 _GEOMETRY_BOUND, _DYNAMICS_BOUND = 1.04, 1.1
@@ -50,6 +51,13 @@ def recording_rules(bundle: Bundle, recording: Recording) -> Iterator[Rule]:
     poses = np.isfinite(recording.hands).all(-1).sum(-1)
     few = poses < min(_LEAST_POSES, robot.config.probes.count * robot.steps(robot.config.probes.duration) + 1)
     yield Rule("NO_DATA", few, lambda: f"only {poses} hand poses were measured during the probes")
+    # A long latency would explain such poses as those of the arm before it moved.
+    extent = np.fmax.reduce(recording.hands, axis=-2) - np.fmin.reduce(recording.hands, axis=-2)
+    expected = np.ptp(robot.chain.of(robot.family.center).hand(recording.angles), axis=-2)
+    frozen = extent.max(-1) < _LEAST_FOLLOWED * expected.max(-1)
+    yield Rule(
+        "POOR_FIT", frozen, lambda: "the arm moved, but the measured hand did not. Check which marker is tracked"
+    )
 
 
 def estimate_rules(bundle: Bundle, found: Estimate) -> Iterator[Rule]:

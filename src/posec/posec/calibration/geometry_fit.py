@@ -112,7 +112,6 @@ def fit_geometry(sighting: Sighting, samples: Samples, prior: Prior, iterations:
         pull = matvec(weighted.swapaxes(-1, -2), errors.reshape(*lead, -1)) - unknowns / sizes**2
         unknowns = unknowns + (step := matvec(covariance, pull))
         leverage = (weighted @ covariance * rows).sum(-1).reshape(errors.shape)
-        errors = errors - matvec(rows, step).reshape(errors.shape)
         variance = covariance.diagonal(0, -2, -1)
         if (step**2 < _SETTLED**2 * variance).all():
             break

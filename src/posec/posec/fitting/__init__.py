@@ -15,7 +15,7 @@ from posec.errors import PosecError
 from posec.files import refuse_existing, write_all_new
 from posec.fitting.arm import Arm
 from posec.fitting.planning import Plan, plan_poses
-from posec.fitting.refusals import check_samples, check_solution
+from posec.fitting.refusals import check_measured, check_samples, check_solution
 from posec.fitting.result import Fit
 from posec.fitting.solution import samples_of, solve
 
@@ -90,7 +90,8 @@ def _fit(arm: Arm, sources: list[Source], request: Request) -> Fit:
     samples = samples_of([source.recording for source in sources], request.settings)
     check_samples(arm, samples, sockets)
     check_solution(solution := solve(arm, samples, sockets), request.settings)
-    return Fit(solution.with_true_scale_if_likely(), sources)
+    check_measured(solution := solution.with_true_scale_if_likely())
+    return Fit(solution, sources)
 
 
 def _paths(recordings: Iterable[Place | Iterable[Place]]) -> list[Path]:

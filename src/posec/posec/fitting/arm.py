@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Self
-from xml.etree.ElementTree import tostring
+from xml.etree.ElementTree import Element
 
 import numpy as np
 from defusedxml.ElementTree import fromstring
@@ -27,7 +27,7 @@ class Arm:
     hand: str | None
     joints: list[str]
     links: list[Link]
-    urdf: bytes
+    urdf: Element
     bundle: Bundle | None = None
 
     @classmethod
@@ -40,7 +40,7 @@ class Arm:
             arm = Tree(root).arm(hand)
         except PosecError as error:
             raise PosecError(f"{model}: {error}") from None
-        return cls(root.get("name", Path(model).stem), arm.base, hand, arm.joints, arm.links, tostring(root))
+        return cls(root.get("name", Path(model).stem), arm.base, hand, arm.joints, arm.links, root)
 
     @classmethod
     def _of_bundle(cls, bundle: Bundle, hand: str | None) -> Self:
@@ -48,7 +48,7 @@ class Arm:
             raise PosecError("--hand is for a URDF. A bundle knows its own hand")
         robot, base = bundle.robot, bundle.manifest.cell_defaults.frame
         urdf = bundle.files.get(SOURCE_FILE) or skeleton(robot, robot.family.nominal).encode()
-        return cls(bundle.name, base, None, robot.joints, robot.links, urdf, bundle)
+        return cls(bundle.name, base, None, robot.joints, robot.links, fromstring(urdf), bundle)
 
     @cached_property
     def chain(self) -> Chain:
@@ -56,7 +56,7 @@ class Arm:
 
     @cached_property
     def tree(self) -> Tree:
-        return Tree(fromstring(self.urdf))
+        return Tree(self.urdf)
 
     @cached_property
     def endless(self) -> np.ndarray:

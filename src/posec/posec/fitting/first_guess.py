@@ -12,8 +12,8 @@ from posec.model.kinematics import length, matvec, rotation_matrix, skew
 from posec.model.transforms import inverse, nearest_rotation, transform
 from posec.schema import Array
 
-_MOST_POSES = 60
-_ITERATIONS = 12
+_MOST_POSES = 40
+_ITERATIONS = 9
 _LONGEST_TURN = 0.7  # rad in one iteration
 _ORDERS = (np.eye(3)[list(order)] * signs for order in permutations(range(3)) for signs in product((1, -1), repeat=3))
 # The cube's 24 rotations. No rotation is more than 63° from one of them.

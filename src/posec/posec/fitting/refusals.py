@@ -21,7 +21,7 @@ _WORST_NOISE = 0.01  # m along one axis
 _SUSPECT_NOISE = 0.001  # m along one axis, above which a mistake is looked for even in a fit that would do
 _LEAST_USED = 0.6
 _WORST_SCALE = 0.08
-_COMPUTED = 1e-5  # m: no arm is this close to its model
+_COMPUTED = 1.5e-5  # m: no arm is this close to its model
 _LOOSEST_TURN, _LOOSEST_BALL = 0.03, 0.002  # rad and m, as deviations
 _CLEARLY_BETTER = 2.5  # times less misfit
 _OFFSETS = np.arange(-10, 10, 0.1)  # s
@@ -61,14 +61,17 @@ def check_solution(found: Solution, settings: FitSettings) -> None:
         )
     if wrong_model:
         raise CalibrationError("POOR_FIT", wrong_model)
-    if found.nominal.noise <= _COMPUTED * 1.5 and not found.sockets:
+    if abs(found.latency) > LONGEST_LATENCY:
+        raise CalibrationError("NO_DATA", _clocks(found.latency))
+
+
+def check_measured(found: Solution) -> None:
+    if found.nominal.noise < _COMPUTED and not found.sockets:
         raise CalibrationError(
             "NO_DATA",
             "these poses were computed from the joint angles, not measured: they match the model to a hundredth of "
             "a millimetre, and so say nothing of the real arm. Record a tracker's or a camera's poses",
         )
-    if abs(found.latency) > LONGEST_LATENCY:
-        raise CalibrationError("NO_DATA", _clocks(found.latency))
 
 
 def _too_little_motion(found: Solution) -> str | None:

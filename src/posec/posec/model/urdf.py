@@ -1,6 +1,7 @@
 """A calibrated arm as URDF. Encoder offsets are folded into the joints, so it takes the driver's angles as they are."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from itertools import pairwise
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -20,12 +21,12 @@ def calibrated_urdf(robot: Robot, arm: Array, source: bytes | None) -> str:
     """The `source` URDF with corrected joints and a link at the tool's tip or, without one, the skeleton."""
     if source is None:
         return skeleton(robot, arm)
-    return urdf_text(corrected_urdf(source, robot.joints, robot.chain.origins, _origins(robot, arm), TIP))
+    return urdf_text(corrected_urdf(fromstring(source), robot.joints, robot.chain.origins, _origins(robot, arm), TIP))
 
 
-def corrected_urdf(source: bytes, names: Sequence[str], nominal: Array, corrected: Array, link: str) -> Element:
+def corrected_urdf(source: Element, names: Sequence[str], nominal: Array, corrected: Array, link: str) -> Element:
     """Each joint moves from its `nominal` origin to the `corrected` one. The last of those places a new `link`."""
-    root = fromstring(source)
+    root = deepcopy(source)
     joints = Tree(root).joints
     for name, old, new in zip(names, nominal, corrected, strict=False):
         move_joint(joints[name], np.linalg.solve(old, new))
