@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from posec.blas import one_thread
 from posec.calibration.recording import Recording
 from posec.calibration.sighting import Sighting
 from posec.model.kinematics import length, matvec
@@ -90,6 +91,7 @@ class Fitted(NamedTuple):
         return self.weights[..., 0, 0] > 0
 
 
+@one_thread()
 def fit_geometry(sighting: Sighting, samples: Samples, prior: Prior, iterations: int, least_noise: float) -> Fitted:
     """`least_noise` is in metres, and in radians too."""
     lead, count = samples.positions.shape[:-2], len(prior.basis)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from posec.blas import one_thread
 from posec.fitting.solution import Solution
 from posec.model.kinematics import length
 from posec.schema import Array
@@ -19,6 +20,7 @@ def folds_of(found: Solution) -> np.ndarray:
     return np.where(moving, rows * _STRETCHES // len(rows), rows) % FOLDS
 
 
+@one_thread()
 def held_out_errors(found: Solution) -> Array:
     """Each position's error (K,) under a fit that leaves its fold out. That fit is so near that one step finds it."""
     fitted, folds, places = found.fitted, folds_of(found), found.samples.places

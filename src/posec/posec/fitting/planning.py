@@ -6,6 +6,7 @@ from io import StringIO
 
 import numpy as np
 
+from posec.blas import one_thread
 from posec.calibration.geometry_fit import TRUST
 from posec.calibration.sighting import Sighting
 from posec.errors import PosecError
@@ -38,6 +39,7 @@ class Plan:
         return text.getvalue()
 
 
+@one_thread()
 def plan_poses(arm: Arm, count: int, recorded: Array | None, found: Solution | None) -> Plan:
     """`recorded` angles say where the arm works, and the plan takes its poses from them: they are known to be safe.
 
