@@ -67,6 +67,14 @@ def test_a_tracker_may_move_between_recordings(cell, tmp_path):
     assert cell.error(found, cell.angles(100)) < 0.0004
 
 
+@pytest.mark.parametrize("on_wrist", [False, True])
+def test_encoders_that_are_several_degrees_off_are_corrected(tmp_path, on_wrist):
+    cell = Cell(*fr3(tmp_path), on_wrist=on_wrist)
+    angles, offsets = cell.angles(60), np.radians([4, -3, 5, 2, -6, 3, 4])
+    found = posec.fit(cell.urdf, cell.table(tmp_path / "poses.csv", angles + offsets, cell.measure(angles)))
+    assert np.abs(found.measurements(angles + offsets) - cell.truth(angles))[:, :3, 3].mean() < 0.0003
+
+
 def test_a_joint_that_stood_still_is_named(cell, tmp_path):
     angles = cell.angles(60)
     angles[:, 2] = 0.3

@@ -14,7 +14,7 @@ from posec.fitting.summary import SETUPS
 
 def report_page(found: Fit) -> str:
     pages = Environment(loader=PackageLoader("posec.fitting", "."), autoescape=True, undefined=StrictUndefined)
-    pages.filters["milli"] = lambda value: f"{value * 1e3:,.2f}".replace("-", "\N{MINUS SIGN}")
+    pages.filters["milli"] = lambda value: f"{value * 1e3:z,.2f}".replace("-", "\N{MINUS SIGN}")
     pictures = {"errors": _errors(found), "places": _places(found)}
     return pages.get_template("report.html").render(
         fit=found.figures,

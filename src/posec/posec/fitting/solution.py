@@ -57,20 +57,18 @@ class Solution:
         return self.sighting.split(self.fitted.corrections)
 
     @cached_property
+    def _variances(self) -> Array:
+        return (self.prior.basis * (self.fitted.covariance @ self.prior.basis)).sum(0)
+
+    @property
     def deviations(self) -> Corrections:
-        basis = self.prior.basis
-        return self.sighting.split(np.sqrt((basis * (self.fitted.covariance @ basis)).sum(0)))
+        return self.sighting.split(np.sqrt(self._variances))
 
     @cached_property
     def determined(self) -> Corrections:
         """The share of each correction's prior variance that the data took away."""
         before = ((self.prior.basis * self.fitted.sizes[:, None]) ** 2).sum(0)
-        return Corrections(
-            *(
-                1 - now**2 / np.maximum(then, 1e-30)
-                for now, then in zip(self.deviations, self.sighting.split(before), strict=True)
-            )
-        )
+        return self.sighting.split((before - self._variances) / np.maximum(before, 1e-30))
 
     @property
     def latency(self) -> float:

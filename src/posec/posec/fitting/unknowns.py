@@ -22,6 +22,8 @@ def prior_of(
     parts, groups, free = sighting.split(sizes), sighting.split(learned), np.repeat([_FREE_SHIFT, _FREE_TURN], 3)
     parts.bases[:] = parts.marker[:] = free
     parts.joints[:] = joints * np.repeat([_JOINT_SHIFT, _JOINT_TURN], 3)
+    # These look exactly like a move of the tracker or of the marker, and would only blur where those are.
+    parts.joints[0] = parts.joints[-1, np.tile(np.abs(arm.chain.axes[-1]) > 0.999, 2)] = 0
     parts.scale[:] = scale * _SCALE
     parts.latency[:], sighting.split(mean).latency[:] = _LATENCY, latency
     # An encoder's offset has another cause than a link's shape, and is often far larger.
