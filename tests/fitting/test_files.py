@@ -12,6 +12,7 @@ from posec.calibration.readers import bag
 from posec_sim.model_file import read_model
 from tests.fitting.bags import write_bag
 from tests.fitting.cells import SLIM, SLIM_JOINTS, Cell, link_poses, matrix
+from tests.test_docs import snippets
 
 SAVED = {
     "semicolons and decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
@@ -179,3 +180,13 @@ def test_names_stay_text_in_the_report_and_the_command(tmp_path):
     assert "<script>" not in page
     assert "<img>" not in page
     assert "--frame-id '$(base) link'" in found.transform_command
+
+
+def test_the_docs_example_runs(tmp_path, monkeypatch, capsys):
+    cell = Cell(SLIM, SLIM_JOINTS)
+    cell.table(tmp_path / "poses.csv", cell.angles(30))
+    (tmp_path / "arm.urdf").write_text(SLIM.read_text())
+    monkeypatch.chdir(tmp_path)
+    exec(snippets("docs/fit.md")[0], {})
+    assert "static_transform_publisher" in capsys.readouterr().out
+    assert (tmp_path / "calibrated/report.html").exists()
