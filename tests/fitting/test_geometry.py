@@ -48,6 +48,16 @@ def test_wild_and_missing_poses_get_no_weight(cell, tmp_path):
     assert cell.error(found, cell.angles(100)) < 0.0002
 
 
+@pytest.mark.parametrize("timed", [False, True])
+def test_a_long_rest_does_not_outvote_the_motion(cell, tmp_path, timed):
+    times = np.arange(0, 100, 0.05 if timed else 0.25)
+    angles = cell.path(times.clip(85))
+    table = cell.table(tmp_path / "poses.csv", angles, cell.measure(angles, noise=0.00005), times)
+    found = posec.fit(cell.urdf, table)
+    assert cell.error(found, angles[times > 85]) < 0.00005
+    assert found.figures["wild_poses"] == 0
+
+
 def test_orientations_help_and_are_left_out_if_they_contradict_the_positions(cell, tmp_path):
     poses, new = cell.measure(angles := cell.angles(10), turn_noise=0.0003), cell.angles(100)
     whole, bare, shuffled = (

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import posec
-from tests.fitting.cells import SLIM, Cell, fr3
+from tests.fitting.cells import SLIM, SLIM_JOINTS, Cell, fr3
 
 MISTAKES = {
     "in degrees": lambda angles, poses: (np.degrees(angles), poses),
@@ -41,6 +41,17 @@ def test_too_little_motion(cell, tmp_path, moving):
     table = cell.table(tmp_path / "poses.csv", angles, cell.measure(angles, noise=0.002)[:, :3])
     with pytest.raises(posec.CalibrationError, match="too little motion"):
         posec.fit(cell.urdf, table)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_nonsense_is_refused_cleanly(tmp_path, seed):
+    cell = Cell(SLIM, SLIM_JOINTS, seed)
+    rng, count = cell.rng, [5, 6, 9, 40][seed % 4]
+    angles = cell.angles(count) * rng.choice([1, 1, 1e6], 5)
+    poses = cell.measure(cell.angles(count)) * [*rng.choice([0, 1, 1e-6, 1e6], 3), 1, 1, 1, 1]
+    times = [None, np.arange(count) * 0.01, np.zeros(count)][seed % 3]
+    with pytest.raises(posec.PosecError):
+        posec.fit(cell.urdf, cell.table(tmp_path / "poses.csv", angles, poses, times))
 
 
 def test_another_arms_model_is_refused_unless_it_is_said_to_be_rough(cell, tmp_path):

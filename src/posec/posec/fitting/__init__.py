@@ -20,7 +20,6 @@ from posec.fitting.result import Fit
 from posec.fitting.solution import samples_of, solve
 
 URDF, FIGURES, REPORT, PLAN = "calibrated.urdf", "fit.json", "report.html", "plan.csv"
-MOST_RECORDINGS = 64
 
 type Place = str | Path
 type Config = Place | Mapping[str, Any] | None
@@ -81,8 +80,6 @@ def plan(
 
 
 def _fit(arm: Arm, sources: list[Source], request: Request) -> Fit:
-    if not 1 <= len(sources) <= MOST_RECORDINGS:
-        raise PosecError(f"a fit takes from 1 to {MOST_RECORDINGS} recordings, and {len(sources)} were given")
     sockets = request.settings.socket_distance is not None
     folders = [source.path.resolve().parent for source in sources]
     if sockets and folders[::2] != folders[1::2]:

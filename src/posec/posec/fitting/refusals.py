@@ -16,6 +16,7 @@ from posec.schema import Array
 
 _LEAST_POSES = 5
 _DISTINCT = 0.02  # rad, by which two poses differ in some joint
+_LEAST_SPAN = 0.1  # rad
 _FEW_POSES = 12  # with fewer, a wrong explanation may fit by chance
 _WORST_NOISE = 0.01  # m along one axis
 _SUSPECT_NOISE = 0.001  # m along one axis, above which a mistake is looked for even in a fit that would do
@@ -36,6 +37,10 @@ def check_samples(arm: Arm, samples: Samples, sockets: bool) -> None:
         raise CalibrationError(
             "NO_MOTION",
             f"too little motion: a fit needs {_LEAST_POSES} different poses, and there are {count}. {_MORE_MOTION}",
+        )
+    if (span := np.ptp(angles, axis=0).max()) < _LEAST_SPAN:
+        raise CalibrationError(
+            "NO_MOTION", f"too little motion: no joint moves by more than {span:.2g}. {_MORE_MOTION}"
         )
     if not (sockets or np.ptp(samples.positions, axis=0).any()):
         raise CalibrationError("NO_MOTION", "the arm moves, but the measured position never changes. Check the tracker")

@@ -109,19 +109,8 @@ class Fit:
         options = [word for name, value in values for word in (f"--{name}", f"{value:.7f}")]
         # A frame that is the model's own already has its place in TF.
         child = frame if frame and frame not in self.solution.arm.tree.links else "camera" if wrist else "tracker"
-        return shlex.join(
-            [
-                "ros2",
-                "run",
-                "tf2_ros",
-                "static_transform_publisher",
-                *options,
-                "--frame-id",
-                parent,
-                "--child-frame-id",
-                child,
-            ]
-        )
+        options += ["--frame-id", parent, "--child-frame-id", child]
+        return f"ros2 run tf2_ros static_transform_publisher {shlex.join(options)}"
 
     @cached_property
     def figures(self) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -36,8 +36,8 @@ class Solution:
     guess: Guess
 
     @classmethod
-    def of(cls, arm: Arm, samples: Samples, guess: Guess, sockets: bool, **unknowns: float) -> Self:
-        prior = prior_of(arm, guess.sighting, sockets=sockets, **unknowns)  # type: ignore[arg-type]
+    def of(cls, arm: Arm, samples: Samples, guess: Guess, sockets: bool, **unknowns: Any) -> Self:
+        prior = prior_of(arm, guess.sighting, sockets=sockets, **unknowns)
         fitted = fit_geometry(guess.sighting, samples, prior, _ITERATIONS, _LEAST_NOISE)
         return cls(arm, samples, guess.sighting, prior, fitted, sockets, guess)
 

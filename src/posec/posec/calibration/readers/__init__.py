@@ -12,6 +12,8 @@ from posec.calibration.readers.table import read_table
 from posec.calibration.recording import Recording
 from posec.errors import PosecError
 
+MOST_RECORDINGS = 64
+_LEAST_SHARE = 100  # poses that each of many recordings may keep
 _BAGS, _TABLES = (".bag", ".db3", ".mcap"), (".csv", ".tsv", ".txt")
 
 
@@ -27,6 +29,9 @@ class Source:
 def read_sources(paths: Iterable[Path], request: Request) -> list[Source]:
     """A folder that is no bag stands for the recordings in it. A file that is named twice is read once."""
     files = {file.resolve(): file for path in paths for file in _files(path)}
+    if not 1 <= len(files) <= MOST_RECORDINGS:
+        raise PosecError(f"a fit takes from 1 to {MOST_RECORDINGS} recordings, and {len(files)} were given")
+    request = request._replace(most_poses=max(request.most_poses // len(files), _LEAST_SHARE))
     return [_read(file, request) for file in files.values()]
 
 

@@ -10,7 +10,7 @@ from posec.schema import Positive, Record
 
 METRES = {"m": 1, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 RADIANS = {"rad": 1, "deg": np.pi / 180}
-MOST_POSES = 3000  # of one recording. More are thinned evenly, since they would add time and no accuracy
+MOST_POSES = 3000  # More would add time and no accuracy.
 LONGEST_LATENCY = 0.5  # s
 
 
@@ -54,3 +54,4 @@ class Request(NamedTuple):
     hand_frame: str | None = None
     model_links: frozenset[str] = frozenset()
     needs_poses: bool = True
+    most_poses: int = MOST_POSES

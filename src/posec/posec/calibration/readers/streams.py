@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from posec.calibration.readers.request import METRES, MOST_POSES, RADIANS, Request
+from posec.calibration.readers.request import METRES, RADIANS, Request
 from posec.calibration.recording import Recording
 from posec.errors import PosecError
 from posec.model.kinematics import length
@@ -11,6 +11,8 @@ from posec.schema import Array
 
 _LONGEST_GAP = 0.25  # s between joint states, across which angles are still interpolated
 _AT_REST = 1e-3  # rad
+_SAME_POSE = 0.02  # rad
+_LEAST_REPEATS = 10  # of one pose, that may be kept
 _ROUNDING = 0.02  # by which a written rotation may be off a true one
 _LARGEST = 1e9  # Trackers write huge numbers, as well as NaN, for a marker that they do not see.
 
@@ -26,7 +28,7 @@ def recording_of(request: Request, angles: Array, poses: Array, times: tuple[Arr
     # They also write three zeros.
     seen &= poses[:, :3].any(-1) | (not request.needs_poses)
     if times is None:
-        rows = _thinned(np.flatnonzero(whole & seen))
+        rows = _thinned(np.flatnonzero(whole & seen), angles, request.most_poses)
         joint_times = pose_times = np.arange(len(rows), dtype=float)
         angles, poses, velocities = angles[rows], poses[rows], np.zeros((len(rows), angles.shape[1]))
     else:
@@ -34,7 +36,9 @@ def recording_of(request: Request, angles: Array, poses: Array, times: tuple[Arr
         if len(first) < 2:
             raise PosecError("it has fewer than two whole joint states")
         angles = _unwrapped(joint_times, angles[whole][first])
-        rows = _thinned(np.flatnonzero(seen & _is_covered(joint_times, angles, times[1])))
+        after = np.searchsorted(joint_times, times[1]).clip(1, len(first) - 1)
+        rows = np.flatnonzero(seen & _is_covered(joint_times, angles, times[1], after))
+        rows = _thinned(rows, angles[after], request.most_poses)
         poses, pose_times, joint_times = poses[rows], times[1][rows] - joint_times[0], joint_times - joint_times[0]
         velocities = np.gradient(angles, joint_times, axis=0)
     if len(poses) < 2:
@@ -51,8 +55,16 @@ def recording_of(request: Request, angles: Array, poses: Array, times: tuple[Arr
     )
 
 
-def _thinned(rows: np.ndarray) -> np.ndarray:
-    return rows[:: max(-(-len(rows) // MOST_POSES), 1)]
+def _thinned(rows: np.ndarray, angles: Array, most: int) -> np.ndarray:
+    """A long rest is thinned first. As the majority, it would make every other pose seem wild."""
+    if not len(rows):
+        return rows
+    # One number for each cell of a grid in joint space, since whole rows are slow to sort.
+    keys = np.round(angles[rows] / _SAME_POSE) @ np.random.default_rng(0).random(angles.shape[1])
+    _, cells, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    share = max(2 * np.median(counts), _LEAST_REPEATS) / counts[cells]
+    rows = rows[np.random.default_rng(0).random(len(rows)) < share]
+    return rows[:: 1 + len(rows) // (most + 1)]
 
 
 def _unwrapped(times: Array, angles: Array) -> Array:
@@ -62,8 +74,7 @@ def _unwrapped(times: Array, angles: Array) -> Array:
     return angles - 2 * np.pi * np.cumsum(np.insert(wraps * np.sign(jumps), 0, 0, axis=0), axis=0)
 
 
-def _is_covered(times: Array, angles: Array, wanted: Array) -> np.ndarray:
-    after = np.searchsorted(times, wanted).clip(1, len(times) - 1)
+def _is_covered(times: Array, angles: Array, wanted: Array, after: np.ndarray) -> np.ndarray:
     known = (np.diff(times) < _LONGEST_GAP) | (np.abs(np.diff(angles, axis=0)).max(-1) < _AT_REST)
     return (times[0] <= wanted) & (wanted <= times[-1]) & (known[after - 1] | (times[after] == wanted))
 
