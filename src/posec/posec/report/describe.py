@@ -48,7 +48,7 @@ def describe_results(results: Mapping[str, Any]) -> str:
         f"success: {results['success_rate']:.1%} (95% interval {low:.1%} to {high:.1%}), "
         f"in {results['episodes']} episodes on {results['reachable_arms']} reachable arms of {results['arms']} unseen",
         f"return: {results['mean_return']:.1f}, and {results['mean_return_all_arms']:.1f} on all arms",
-        f"calibrations refused: {results['refused_arms']}; episodes stopped by the guard: {results['stopped_episodes']}",
+        f"calibrations refused: {results['refused_arms']}; episodes stopped: {results['stopped_episodes']}",
         f"stated 95% intervals held the truth: {results['interval_coverage']:.1%}",
         f"RMS error: {', '.join(f'{name} {error:.2g}' for name, error in errors)}",
     ]
