@@ -1,3 +1,4 @@
+import fcntl
 from contextlib import contextmanager
 
 import pytest
@@ -24,8 +25,14 @@ def stall_meter():
 
 
 @pytest.fixture(autouse=True)
-def _measure_stalls(stall_meter):
-    pass
+def _take_turns(stall_meter, worker_id, tmp_path_factory):
+    """At most two cells run at once. Three can fill a core, and the kernel then pauses them all for 50 ms."""
+    if worker_id in ("master", "gw0"):
+        yield
+        return
+    with (tmp_path_factory.getbasetemp().parent / "cell.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def pytest_collection_modifyitems(items):
