@@ -1,7 +1,8 @@
-import fcntl
-from contextlib import contextmanager
+import itertools
+from contextlib import contextmanager, suppress
 
 import pytest
+from filelock import FileLock, Timeout
 
 import posec
 from tests.gym_pusher import gym_pusher
@@ -25,20 +26,24 @@ def stall_meter():
 
 
 @pytest.fixture(autouse=True)
-def _take_turns(stall_meter, worker_id, tmp_path_factory):
+def _take_turns(stall_meter, tmp_path_factory):
     """At most two cells run at once. Three can fill a core, and the kernel then pauses them all for 50 ms."""
-    if worker_id in ("master", "gw0"):
-        yield
-        return
-    with (tmp_path_factory.getbasetemp().parent / "cell.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+    folder = tmp_path_factory.getbasetemp().parent
+    places = [FileLock(folder / f"cell{place}.lock", timeout=0.05) for place in range(2)]
+    # Whoever waits holds the queue, so that a worker which has just finished a test cannot overtake it.
+    with FileLock(folder / "queue.lock"):
+        for place in itertools.cycle(places):
+            with suppress(Timeout):
+                place.acquire()
+                break
+    yield
+    place.release()
 
 
 def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.parent.name == "ros":
-            item.add_marker(pytest.mark.flaky(reruns=2, only_rerun="HostStalled"))
+            item.add_marker(pytest.mark.flaky(reruns=4, only_rerun="HostStalled"))
 
 
 @pytest.hookimpl(wrapper=True)
