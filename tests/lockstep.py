@@ -4,8 +4,9 @@ import mujoco
 import numpy as np
 
 import posec
-from posec.calibration.probing import calibration_steps
+from posec.calibration.probing import Procedure
 from posec.calibration.recorder import Recorder
+from posec.calibration.stated import Stated
 from posec.episode import Episode
 from posec.errors import CalibrationError
 from posec.safety.arbiter import CALIBRATOR, STAND_IN, Arbiter
@@ -57,11 +58,11 @@ class Lockstep:
         for _ in range(round(seconds / DT)):
             self._tick()
 
-    def calibrate(self):
-        self.recorder = Recorder(self.bundle, self.speed)
-        steps = calibration_steps(self.bundle, self.sensed, self.speed, self.recorder, lambda *_: None)
-        if error := self.move(steps, None, ["hand"]):
-            raise error
+    def calibrate(self, **stated):
+        self.recorder = Recorder(self.bundle, self.speed, Stated(**stated))
+        for steps, arm in Procedure(self.bundle, self.sensed, self.recorder).moves():
+            if error := self.move(steps, arm, ["hand"] * self.recorder.stated.tracks_hand):
+                raise error
         return posec.Calibration.from_samples(self.bundle, self.recorder.recording())
 
     def exact_calibration(self):
@@ -136,8 +137,8 @@ class Lockstep:
         seen, new = world.tracked_object()
         for point, rows in {"hand": world.tracked_hand(), "object": seen[new], "goal": world.tracked_goal()}.items():
             pose = self.bend_pose(point, self.time, rows[0]) if len(rows) else None
-            if pose and self.poses[point].update(self.now, *pose) and point == "hand":
-                self.recorder.add_pose(self.time, *pose)
+            if pose and self.poses[point].update(self.now, *pose):
+                self.recorder.add_pose(self.time, *pose, point)
         for node in (CALIBRATOR, STAND_IN):
             arbiter.on_heartbeat(self.now, node, True)
         arbiter.on_tick(self.now)
@@ -148,9 +149,9 @@ class Lockstep:
             on_state()
             self.recorder.add_state(self.joints.state, self.joints.stamp)
         if step := arbiter.command(self.now):
-            self.commands.append((self.time, self.angles, *step))
+            self.commands.append((self.time, self.angles, step.command, step.duration))
             if not self.halted:
-                world.command(step.command[None], step.duration)
+                world.command(step.command[None], step.duration, step.origin)
 
 
 def press_on_table(seed, speed=1):

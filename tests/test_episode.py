@@ -113,7 +113,7 @@ def test_a9_an_episode_that_misses_says_by_how_much():
 
 
 def problems(cell, scene=("object", "goal"), seconds=0.5):
-    preflight, arm = Preflight(cell.sensed, cell.joints, cell.poses, "base"), cell.world.arms[0]
+    preflight, arm = Preflight(cell.sensed, cell.joints, cell.poses), cell.world.arms[0]
     for _ in range(round(seconds / 0.01)):
         cell.wait(0.01)
         for name, source in ({JOINTS: cell.joints} | cell.poses).items():

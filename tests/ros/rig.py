@@ -130,7 +130,7 @@ class Rig:
         if isinstance(message, Float64MultiArray):
             self.commands.append((time.monotonic(), np.array(message.data), 0))
         else:
-            point = message.points[0]
+            point = message.points[-1]
             self.commands.append((time.monotonic(), np.array(point.positions), point.time_from_start.nanosec * 1e-9))
 
     def _on_state(self, message):

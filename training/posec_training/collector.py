@@ -17,12 +17,14 @@ from posec_training.streams import Stream
 
 _POLISHED = 3  # brings the reported reward to the scale of the shaped one
 _MOST_RETRIED = 0.9  # the chance that a failed episode is played again, so that a hopeless one is dropped
+_BESIDE_FEW_FEATURES = 0.15  # scales the parameters, which would drown the few features of the task's frame
 _BONUS = 0.15  # the reported reward alone cares little whether the task is finished
 
 
 def parameter_inputs_of(robot: Robot, arms: Array) -> Array:
     """A policy's inputs for arms: their physical parameters, in unit coordinates."""
-    return robot.family.to_unit(arms)[..., robot.family.physical].astype(np.float32)
+    scale = _BESIDE_FEW_FEATURES if robot.config.control.frame == "task" else 1
+    return scale * robot.family.to_unit(arms)[..., robot.family.physical].astype(np.float32)
 
 
 class Collector(Problem):
@@ -47,7 +49,7 @@ class Collector(Problem):
         if arms is None:
             # An arm that cannot do the task teaches little, but should still behave.
             arms = np.vstack([robot.family.draw(rng, count - count // 8, True), robot.family.draw(rng, count // 8)])
-        world = World(cell, arms, seed, threads=max(1, len(os.sched_getaffinity(0)) - 1))
+        world = World(cell, arms, seed, threads=max(1, len(os.sched_getaffinity(0)) - 1), rough=True)
         self.episodes, self.task = Episodes(world, tracker=robot.config.sensors.track_hand), world.task
         self.count, self.actions, self._assumed_parameters = len(arms), self._mode.actions, assumed_parameters
         self.length = max(1, min(self.episodes.length, robot.steps(settings.duration or robot.config.task.duration)))

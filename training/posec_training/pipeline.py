@@ -20,8 +20,8 @@ from posec_training.learners.learner import Watch
 from posec_training.learners.off_policy import OffPolicy
 from posec_training.recipe import fast
 from posec_training.recipe.base_policies import own_policies
-from posec_training.recipe.estimator_fit import fit_trust
 from posec_training.recipe.parent import Parent
+from posec_training.recipe.trust import fit_trust
 from posec_training.spread import join
 from posec_training.stages import Stages, on_one_thread
 from posec_training.streams import Stream
@@ -55,6 +55,9 @@ def train(
 ) -> Bundle:
     """Finished stages are kept in `work`. `sections` replace keys of the configuration, as in `probes={"count": 1}`."""
     cell = load_cell(task).with_settings(training=SMOKE if smoke else {}).with_settings(**sections)
+    if cell.training.curriculum == "curious":
+        # It also practises reaching, where nothing points from an object to a goal.
+        cell = cell.with_settings(control={"frame": "base"})
     work = work_folder(out, work)
     own = own_policies(cell, find_config(task).parent)
     settings = cell.training

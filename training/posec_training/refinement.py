@@ -27,6 +27,7 @@ from posec_training.workspace import Arrays, work_folder
 POINTS = 5  # on a learning curve, after its start
 _IMITATING, _WATCHING = 0.15, 0.4  # the shares of training after which the critic, and then the actor, starts to learn
 _ROWS = 128
+_ANY = 1e6  # in unit coordinates, for what policies ignore
 _NEAR = 0.02  # in unit coordinates: what counts as the same arm, however sure the calibration is
 
 
@@ -110,7 +111,9 @@ def refine(
     deviation = family.arm(calibration.uncertainty) / family.unit_size(arm)
     # The real arm may be any that the calibration allows.
     doubt = rng.normal(0, np.hypot(deviation, _NEAR / 4), (_ROWS, len(arm))) * (np.arange(_ROWS) > 0)[:, None]
-    arms = family.from_unit((family.to_unit(arm) + doubt).clip(-1.1, 1.1))
+    unit = family.to_unit(arm)
+    arms = family.from_unit((unit + doubt).clip(np.minimum(unit, -1.1), np.maximum(unit, 1.1)))
+    arms = np.maximum(arms, family.least_possible)
     stages = Stages(Cell.of(bundle), seed, work)
     job = partial(train_on_arm, bundle, arms, calibration.weights, steps, seed)
     policy = Parent(robot, stages.one("refinement", [bundle.id, arms, calibration.weights, steps], steps, job))
@@ -129,7 +132,7 @@ def refine(
         "provenance": manifest.provenance | {"refined_from": bundle.id},
     }
     if kept:
-        name, within = f"refined_{len(manifest.policies)}.onnx", np.where(family.physical, 5 * deviation + _NEAR, 10)
+        name, within = f"refined_{len(manifest.policies)}.onnx", np.where(family.physical, 5 * deviation + _NEAR, _ANY)
         files[name] = export_base_policies(policy, arm[None], rng)
         changes["policies"] = [*manifest.policies, PolicyFile(file=name, arms=[arm.tolist()], within=within.tolist())]
     refined = Bundle.seal(manifest.model_copy(update=changes), files)

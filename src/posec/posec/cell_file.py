@@ -10,13 +10,14 @@ from pydantic import AfterValidator, Field
 
 from posec.bundle import Bundle, shipped
 from posec.calibration.readers.request import FitSettings
+from posec.calibration.stated import Stated, TableHeight, ToolLength
 from posec.control.modes import mode_of
 from posec.errors import PosecError
 from posec.files import read_yaml
 from posec.safety.guard import STATE_TIMEOUT, Guard
 from posec.schema import Record, Vector
 
-_NODES = ("guard_node", "calibration_node", "policy_node", "sim_node", "view_node", "autostart_node")
+_NODES = ("guard_node", "calibration_node", "policy_node", "sim_node", "drake_node", "view_node", "autostart_node")
 
 
 def check_name(name: str) -> str:
@@ -39,13 +40,17 @@ class Settings(Record):
     episodes: Annotated[int, Field(ge=0)] = 3
     speed: Annotated[float, Field(ge=0.1, le=1)] = 1
     gravity: Literal["driver", "posec"] = "driver"
-    tracker: Literal["always", "calibration"] = "always"
+    tracker: Literal["always", "calibration", "none"] = "always"
+    tool_length: ToolLength = None
+    table_height: TableHeight = None
 
     joint_names: list[str] = Field(default_factory=list)
     controller_joints: list[str] = Field(default_factory=list)
     base_frame: str = ""
     joint_states_topic: Name = ""
     command_topic: Name = ""
+    efforts: bool = True
+    speed_scaling_topic: Name = ""
     hand_topic: Topic = "end_effector_pose"
     object_topic: Topic = "object_pose"
     goal_topic: Topic = "goal_pose"
@@ -53,6 +58,7 @@ class Settings(Record):
     object_frame: str | None = None
     goal_frame: str | None = None
     goal: Vector | None = None
+    object_offset: Vector | None = None
     state_timeout: Annotated[float, Field(gt=0, le=1)] = STATE_TIMEOUT
     heartbeat_timeout: Annotated[float, Field(ge=0.04, le=1)] = 0.07
     pose_timeout: Annotated[float, Field(gt=0, le=60)] = 0.5
@@ -67,6 +73,16 @@ class Settings(Record):
     state_rate: Annotated[float, Field(ge=20, le=2000)] | None = None
     real_time_factor: Annotated[float, Field(ge=0.01, le=100)] = 1
     viewer: bool = False
+    condition: str = "as_trained"
+
+    @property
+    def stated(self) -> Stated:
+        return Stated(
+            tool_length=self.tool_length,
+            table_height=self.table_height,
+            goal_height=self.goal and self.goal[2],
+            tracks_hand=self.tracker != "none",
+        )
 
     def resolved(self, bundle: Bundle) -> Self:
         """Fill in the bundle's defaults, and check the rest against it."""
@@ -84,6 +100,7 @@ class Settings(Record):
         if robot.config.sensors.track_hand and self.tracker != "always":
             raise PosecError("tracker: this bundle's policies see the hand through the tracker, so it must be always")
         robot.family.arm(self.arm)
+        self.stated.check(robot)
         command = {"torques": "effort_controller/commands", "targets": usual.trajectory}[mode_of(robot).sends]
         return self.model_copy(
             update={

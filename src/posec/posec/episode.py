@@ -69,7 +69,7 @@ class Episode:
             if self._scene.lost:
                 raise CalibrationError("NO_DATA", self._scene.describe())
             if robot.config.task.judged != "end":
-                self._judge.update(self._with_hand(observation))
+                self._judge.update(self._placed(observation))
             command = controller(observation)
             self._unchecked = observation, command, sensed.age("hand") if self._tracks_hand else np.inf, sensed.time
             yield Step(command, robot.period)
@@ -83,7 +83,7 @@ class Episode:
     def result(self, error: PosecError | None) -> Result:
         """`error` is what ended the episode early, if anything did."""
         observation = self._sensed.observation
-        self._judge.update(self._with_hand(self._scene.update(observation) if self.phase == "running" else observation))
+        self._judge.update(self._placed(self._scene.update(observation) if self.phase == "running" else observation))
         success = not error and bool(self._judge.success())
         return Result(success, float(self._judge.miss), "" if success else str(error or self._judge.describe_miss()))
 
@@ -96,11 +96,14 @@ class Episode:
                 raise _alarm(monitor)
             yield mode.hold(angles, sensed)
 
-    def _with_hand(self, observation: Array) -> Array:
-        if self._tracks_hand:
-            return observation
-        observation, kinematics = observation.copy(), self._controller.kinematics
-        observation[self._robot.layout.hand] = kinematics.to_tracker(kinematics.hand(self._sensed.angles))
+    def _placed(self, observation: Array) -> Array:
+        """In the task's frame, and with the tool's tip for the hand."""
+        layout, kinematics, observation = self._robot.layout, self._controller.kinematics, observation.copy()
+        hand = kinematics.frames(self._sensed.angles)[-1]
+        seen = observation[layout.hand]
+        observation[layout.hand] = kinematics.tip_from_marker(seen, hand) if self._tracks_hand else hand[:3, 3]
+        for point in layout.points[1:]:
+            observation[layout.terms[point]] = kinematics.from_tracker(observation[layout.terms[point]])
         return observation
 
 

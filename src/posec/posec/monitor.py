@@ -34,7 +34,10 @@ class Monitor:
         self.kinematics = robot.chain.of(arms)
         self._filter = SafetyFilter(robot, self.kinematics, speed)
         self._latency = np.asarray(latency)
-        self._payload = robot.family.effects(arms).payload
+        effects = robot.family.effects(arms)
+        # A stiff servo hardly gives way to a load. Scaling its error up would only magnify the noise.
+        self._gain, self._delay = np.minimum(effects.servo_gain, 1), effects.delay[..., None]
+        self._payload = effects.payload * self._gain / effects.servo_gain
         zero = np.zeros(arms.shape[:-1])
         self.hand_gap = self.load = zero
         steps = robot.steps(_WINDOW) | 1
@@ -61,8 +64,9 @@ class Monitor:
             self.hand_gap = _middle(self._gaps)
         if any(robot.gravity):
             if self._last is not None:
-                spare = self._mode.spare_torque(self._last[0], angles, (velocities - self._last[1]) / robot.period)
-                self._loads.append((spare * self._scale(angles)).sum(-1) - self._payload)
+                acceleration = (velocities - self._last[1]) / robot.period
+                spare = self._mode.spare_torque(self._last[0], angles, acceleration, velocities * self._delay)
+                self._loads.append((spare * self._scale(angles)).sum(-1) * self._gain - self._payload)
                 self.load = _middle(self._loads)
             self._last = self._filter(command, angles, velocities), velocities.copy()
         return (self.hand_gap > self.trust.max_hand_gap) | (self.load > (self.trust.max_load or np.inf))
@@ -86,7 +90,7 @@ class Monitor:
         if (torques := self._mode.holding_torque(robot.start, angles)) is None:
             return np.zeros(angles.shape[:-1], bool)
         scale = self._scale(angles)
-        self.load = (torques * scale).sum(-1) - self._payload
+        self.load = (torques * scale).sum(-1) * self._gain - self._payload
         return np.abs(self.load) > np.abs(scale) @ robot.friction + _LEAST_LOAD
 
     def describe(self) -> str:
@@ -99,7 +103,10 @@ class Monitor:
                 f"{self._latency * 1e3:.0f} ms and allows {MAX_POSE_LATENCY * 1e3:.0f} ms"
             )
         if self.hand_gap > self.trust.max_hand_gap:
-            return f"the hand is {self.hand_gap * 1e3:.0f} mm from where the calibration puts it"
+            return (
+                f"the hand is {self.hand_gap * 1e3:.0f} mm from where the calibration puts it, "
+                "so the tracker has moved, or the marker or the tool has"
+            )
         direction = "more" if self.load > 0 else "less"
         return f"the joints carry about {abs(self.load):.1f} kg {direction} than when they were calibrated"
 
@@ -131,8 +138,7 @@ class Monitor:
         angles, velocities = np.moveaxis(angles, 0, -2), np.moveaxis(velocities, 0, -2)
         at = taken[..., None] if angles.ndim > 2 else np.atleast_1d(taken)
         then, moving = (each.reshape(*hands.shape[:-1], -1) for each in joints_between(times, angles, velocities, at))
-        kinematics = self.kinematics
-        predicted, later = kinematics.to_tracker(kinematics.hand(np.stack([then, then + moving * _TIMING])))
+        predicted, later = self.kinematics.tracked(np.stack([then, then + moving * _TIMING]))
         # Timing can only excuse a gap along the hand's path.
         gap, path = hands - predicted, later - predicted
         excused = np.clip((gap * path).sum(-1) / ((path**2).sum(-1) + 1e-12), -1, 1)

@@ -8,15 +8,16 @@ from numpy.typing import ArrayLike
 
 from posec.bundle import Bundle, load
 from posec.calibration import Calibration
-from posec.calibration.probing import probe
-from posec.calibration.recording import Recording
+from posec.calibration.probing import Procedure
+from posec.calibration.recorder import Recorder
+from posec.calibration.stated import Stated
 from posec.control.controller import Controller
 from posec.control.mixture import Mixture
 from posec.errors import CalibrationError, PosecError
 from posec.model.robot import Robot
 from posec.safety import SafetyFilter
 from posec.schema import Array
-from posec.sensing.joints import JointFilter, Time
+from posec.sensing.joints import JointFilter, JointState, Time
 from posec.sensing.poses import Sensed
 
 
@@ -52,8 +53,18 @@ class Policy:
         return self._filter(self.controller(observation), angles, velocities).astype(np.float32)
 
 
-def calibrate(bundle: Bundle | str | os.PathLike[str], env: Any, seed: int | None = None) -> Policy:
-    """Reset `env`, probe its arm, and return the policy for it. Reset `env` again before running that."""
+def calibrate(
+    bundle: Bundle | str | os.PathLike[str],
+    env: Any,
+    seed: int | None = None,
+    *,
+    tool_length: float | None = None,
+    table_height: float | None = None,
+) -> Policy:
+    """Reset `env`, probe its arm, and return the policy for it. Reset `env` again before running that.
+
+    With a `tool_length`, the marker may be anywhere on the hand, or the hand's entries may be NaN throughout.
+    """
     bundle = load(bundle)
     robot = bundle.robot
     period = getattr(env.unwrapped, "dt", robot.period)
@@ -62,19 +73,32 @@ def calibrate(bundle: Bundle | str | os.PathLike[str], env: Any, seed: int | Non
             f"{bundle.name} gives actions of shape {robot.start.shape} every {robot.period:g} s, "
             f"but the environment takes {env.action_space.shape} every {period:g} s"
         )
-    sensed, commands = Sensed(robot), []
+    sensed = Sensed(robot)
     sensed.observation[:] = _observation(robot, env.reset(seed=seed)[0])
-    observations = [sensed.observation.copy()]
-    for step in probe(bundle, sensed):
-        observation, _, terminated, _, info = env.step(step.command.astype(np.float32))
-        if terminated or info.get("stop_reason"):
-            reason = info.get("stop_reason") or "the environment ended the episode"
-            raise CalibrationError("STOPPED", f"the probes were stopped: {reason}")
-        sensed.observation[:] = _observation(robot, observation)
-        observations.append(sensed.observation.copy())
-        commands.append(step.command)
-    recording = Recording.at_control_rate(robot, np.array(observations), np.array(commands))
-    return Policy(bundle, Calibration.from_samples(bundle, recording.model_copy(update={"bundle_id": bundle.id})))
+    stated = Stated.parse({"tool_length": tool_length, "table_height": table_height}, "calibrate")
+    stated.check(robot)
+    if stated.touches:
+        raise PosecError("a touch is made by the ROS nodes. Here, give a length in metres")
+    recorder, seen_hand = Recorder(bundle, 1, stated), False
+
+    def record() -> None:
+        nonlocal seen_hand
+        recorder.add_state(JointState(sensed.time, sensed.angles, sensed.velocities), sensed.time)
+        for point in robot.layout.points:
+            recorder.add_pose(sensed.time, sensed.time, sensed.position(point), point)
+        seen_hand |= bool(np.isfinite(sensed.position("hand")).all())
+        recorder.stated = stated.model_copy(update={"tracks_hand": seen_hand or tool_length is None})
+
+    for move in Procedure(bundle, sensed, recorder, homes=False).moves():
+        for step in move.steps:
+            record()
+            observation, _, terminated, _, info = env.step(step.command.astype(np.float32))
+            if terminated or info.get("stop_reason"):
+                reason = info.get("stop_reason") or "the environment ended the episode"
+                raise CalibrationError("STOPPED", f"the probes were stopped: {reason}")
+            sensed.observation[:], sensed.time = _observation(robot, observation), sensed.time + robot.period
+        record()
+    return Policy(bundle, Calibration.from_samples(bundle, recorder.recording()))
 
 
 def _observation(robot: Robot, values: ArrayLike) -> Array:

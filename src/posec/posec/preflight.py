@@ -12,7 +12,7 @@ from posec.model.kinematics import Kinematics, length
 from posec.safety import SafetyFilter
 from posec.schema import Array
 from posec.sensing.joints import JointFilter
-from posec.sensing.plausibility import NOMINAL, check_hand, check_joints, is_nominal
+from posec.sensing.plausibility import NOMINAL, check_hand, check_joints, is_in_base_frame, is_nominal
 from posec.sensing.poses import PoseFilter, Sensed
 from posec.sensing.scene import check_task
 
@@ -35,9 +35,8 @@ class Finding(NamedTuple):
 class Preflight:
     """`note` each message as it is accepted, and then read the `findings`."""
 
-    def __init__(self, sensed: Sensed, joints: JointFilter, poses: Mapping[str, PoseFilter], base_frame: str) -> None:
+    def __init__(self, sensed: Sensed, joints: JointFilter, poses: Mapping[str, PoseFilter]) -> None:
         self._sensed, self._robot, self._joints, self._poses = sensed, sensed.robot, joints, poses
-        self._base_frame = base_frame
         self._arrivals: defaultdict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_KEPT))
         self._hands: deque[tuple[Array, Array]] = deque(maxlen=_KEPT)
 
@@ -74,7 +73,7 @@ class Preflight:
                 yield Finding("limits", self._past_limit(kinematics))
         for point, pose in self._poses.items():
             problem = pose.problem(now)
-            remedy = f"Publish it, with a transform to {self._base_frame}, or set {point}_topic or {point}_frame"
+            remedy = f"Publish it, or set {point}_topic or {point}_frame"
             yield Finding(f"{point} from {pose.source}", _with_remedy(problem, remedy), True)
             if external and not problem and point != "goal":
                 least = min(1 / robot.period, _ENOUGH_POSE_RATE) * _POSE_RATE_SHARE
@@ -82,8 +81,7 @@ class Preflight:
         if "hand" in self._poses and not (joints.problem(now) or self._poses["hand"].problem(now)):
             yield from self._hand_findings(external)
         if scene and not (joints.problem(now) or any(self._poses[point].problem(now) for point in {*scene, "goal"})):
-            problem = _raised(check_task, robot, self._sensed.observation, *self._tracker(kinematics, scene))
-            yield Finding("the task's layout", problem and f"{problem}. Move it there, or train with another `task`")
+            yield self._layout(kinematics, scene)
 
     def _rate(self, name: str, least: float, remedy: str) -> Finding:
         if len(times := self._arrivals[name]) < _LEAST_MESSAGES:
@@ -106,22 +104,27 @@ class Preflight:
 
     def _past_limit(self, kinematics: Kinematics | None) -> str | None:
         robot, sensed = self._robot, self._sensed
-        limits = SafetyFilter(robot, kinematics or robot.chain.of(robot.family.center))
+        # Until it is calibrated, an arm is only too low if every arm of the family would be.
+        limits = SafetyFilter(
+            robot, kinematics or robot.chain.of(robot.family.from_unit(-robot.family.towards_caution))
+        )
         excess = limits.excess(sensed.angles, sensed.velocities)
         return (
             f"{limits.breaches[excess.argmax()]}. Guide the arm nearer its start pose" if (excess > 1).any() else None
         )
 
-    def _tracker(self, kinematics: Kinematics | None, scene: Sequence[str]) -> tuple[Kinematics, Sequence[str], float]:
-        """Before calibration, the tracker may be as far off as the family allows."""
-        if kinematics:
-            return kinematics, scene, 0
-        robot, greatest = self._robot, self._robot.family.greatest
-        reach = length(self._sensed.position("goal"))
-        doubt = np.abs(greatest.tracker_offset).max() + np.abs(greatest.tracker_rotation).max() * reach
-        # What a hand holds is also as far off as its links are long.
-        doubt += greatest.lengthening.sum() if robot.config.task.object and robot.config.task.object.held else 0
-        return robot.chain.of(robot.family.center), scene, float(doubt)
+    def _layout(self, kinematics: Kinematics | None, scene: Sequence[str]) -> Finding:
+        robot, sensed, greatest, doubt = self._robot, self._sensed, self._robot.family.greatest, np.zeros(3)
+        if kinematics is None:
+            if "hand" in self._poses and not is_in_base_frame(robot, sensed.angles, sensed.position("hand")):
+                return Finding("the task's layout waits for calibration to find the tracker", None)
+            # Until then, the tracker and the table may be as far off as the family allows.
+            kinematics, reach = robot.chain.of(robot.family.center), length(sensed.position("goal"))
+            doubt += np.abs(greatest.tracker_offset).max() + np.abs(greatest.tracker_rotation).max() * reach
+            doubt[2] += greatest.table_rise - kinematics.table_rise
+            # What a hand holds is also as far off as its links are long.
+            doubt += greatest.lengthening.sum() if robot.config.task.object and robot.config.task.object.held else 0
+        return Finding("the task's layout", _raised(check_task, robot, sensed.observation, kinematics, scene, doubt))
 
 
 def _with_remedy(problem: str | None, remedy: str) -> str | None:

@@ -11,3 +11,5 @@ float64[] weights
 float64 pose_latency
 # RMS misfit of the measured poses, in metres.
 float64 residual
+# The frame that the tracker's poses were taken in. Empty means the arm's base.
+string frame

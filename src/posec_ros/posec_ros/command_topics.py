@@ -43,14 +43,19 @@ class TrajectoryTopic(_Topic):
     type = JointTrajectory
 
     def write(self, step: Step) -> JointTrajectory:
-        duration = Duration(seconds=step.duration).to_msg()
-        point = JointTrajectoryPoint(positions=step.command[self._order].tolist(), time_from_start=duration)
+        points = [
+            JointTrajectoryPoint(positions=at[self._order].tolist(), time_from_start=Duration(seconds=time).to_msg())
+            for at, time in ((step.origin, 0), (step.command, step.duration))
+            if at is not None
+        ]
         # With a zero stamp the controller starts now, whatever its clock says.
-        return JointTrajectory(joint_names=self._theirs, points=[point])
+        return JointTrajectory(joint_names=self._theirs, points=points)
 
     def read(self, message: JointTrajectory) -> Step | None:
-        last = message.points[-1] if message.points else None
-        return last and self._step(message.joint_names, last.positions, seconds(last.time_from_start))
+        steps = [self._step(message.joint_names, p.positions, seconds(p.time_from_start)) for p in message.points]
+        if not (steps and (first := steps[0]) and (last := steps[-1])):
+            return None
+        return last._replace(origin=first.command) if first.duration == 0 < last.duration else last
 
 
 def command_topic_of(robot: Robot, settings: Settings) -> EffortTopic | TrajectoryTopic:

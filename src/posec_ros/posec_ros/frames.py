@@ -48,7 +48,7 @@ class Frames:
     """`on_frames` gets the stamp of each transform in a message, by its frame, if the message can matter."""
 
     def __init__(self, node: PosecNode, on_frames: Callable[[dict[str, float]], object]) -> None:
-        self._node, self._on_frames, self._base = node, on_frames, node.settings.base_frame
+        self._node, self._on_frames = node, on_frames
         self._edges: dict[str, Edge] = {}
         # The frames that have been asked for, and their ancestors. No other transform is ever needed.
         self._needed: set[bytes] = set()
@@ -62,17 +62,24 @@ class Frames:
             self._node.destroy_subscription(self._moving)
             self._moving = None
 
-    def to_base(self, frame: str, point: Array) -> Array:
-        up, down = self._ancestry(frame), self._ancestry(self._base)
+    def root(self, frame: str) -> str:
+        return self._ancestry(frame)[-1]
+
+    def carry(self, point: Array, frame: str, reference: str) -> Array:
+        """A point of `frame`, in the `reference` frame."""
+        up, down = self._ancestry(frame), self._ancestry(reference)
         shared = next((name for name in up if name in down), None)
         if shared is None:
-            raise PosecError(f"TF has no recent transform from {frame!r} to the arm's base, {self._base!r}")
+            what = (
+                "the arm's base" if reference == self._node.settings.base_frame else "the frame of the hand's tracker"
+            )
+            raise PosecError(f"TF has no recent transform from {frame!r} to {what}, {reference!r}")
         pose = np.linalg.solve(self._pose(down[: down.index(shared)]), self._pose(up[: up.index(shared)]))
         return pose[:3, :3] @ point + pose[:3, 3]
 
-    def carrier(self, frame: str) -> str | None:
-        """The frame itself or, if it is static, the moving one that it is fixed to. None if it is fixed to the base."""
-        fixed = self._ancestry(self._base)
+    def carrier(self, frame: str, reference: str) -> str | None:
+        """The frame itself or, if it is static, the moving one that it is fixed to. None if that is `reference`."""
+        fixed = self._ancestry(reference)
         for name in self._ancestry(frame):
             if name in fixed:
                 return None

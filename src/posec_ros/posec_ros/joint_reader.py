@@ -18,7 +18,7 @@ class JointReader:
         self._node, self._on_state, settings = node, on_state, node.settings
         self.topic, self._names = node.resolve_topic_name(settings.joint_states_topic), settings.joint_names
         self.filter, self.sensed = JointFilter(node.robot, settings.state_timeout, self.topic), Sensed(node.robot)
-        self._incoming = np.zeros((2, len(self._names)))
+        self._incoming = np.zeros((3, len(self._names)))
         self._heard = np.zeros(len(self._names), bool)
         self._offered: dict[tuple[str, ...], np.ndarray] = {}
         self._subscription = None
@@ -41,15 +41,15 @@ class JointReader:
             return
         if self._heard[ours].all() and not self._missing():
             self.filter.flaw = f"fell silent on {', '.join(np.compress(~self._heard, self._names))}"
-        self._incoming[0, ours] = np.frombuffer(message.position)[theirs]
-        self._incoming[1, ours] = (
-            np.frombuffer(message.velocity)[theirs] if len(message.velocity) == len(names) else np.nan
-        )
+        efforts = message.effort if self._node.settings.efforts else ()
+        for row, values in zip(self._incoming, (message.position, message.velocity, efforts), strict=True):
+            row[ours] = np.frombuffer(values)[theirs] if len(values) == len(names) else np.nan
         self._heard[ours] = True
         if self._heard.all():
             self._heard[:] = False
-            if self.filter.update(self._node.time(), seconds(message.header.stamp), *self._incoming):
+            if self.filter.update(self._node.time(), seconds(message.header.stamp), *self._incoming[:2]):
                 self.sensed.take_joints(self.filter.state)
+                self.sensed.efforts[:] = self._incoming[2]
                 self._on_state()
 
     def _learn(self, names: tuple[str, ...]) -> None:

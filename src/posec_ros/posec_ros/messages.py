@@ -10,6 +10,8 @@ from posec.errors import PosecError
 from posec_msgs import msg
 from posec_ros.node import LATCHED, PosecNode
 
+_PLAIN = ("bundle_id", "bundle_name", "pose_latency", "residual", "frame")
+
 
 def seconds(stamp: Any) -> float:
     return stamp.sec + stamp.nanosec * 1e-9
@@ -17,7 +19,7 @@ def seconds(stamp: Any) -> float:
 
 def to_message(calibration: Calibration) -> msg.Calibration:
     return msg.Calibration(
-        **calibration.model_dump(include={"bundle_id", "bundle_name", "weights", "pose_latency", "residual"}),
+        **calibration.model_dump(include={*_PLAIN, "weights"}),
         names=list(calibration.parameters),
         values=list(calibration.parameters.values()),
         uncertainties=[calibration.uncertainty[name] for name in calibration.parameters],
@@ -25,7 +27,7 @@ def to_message(calibration: Calibration) -> msg.Calibration:
 
 
 def from_message(message: msg.Calibration) -> Calibration:
-    plain = {key: getattr(message, key) for key in ("bundle_id", "bundle_name", "pose_latency", "residual")}
+    plain = {key: getattr(message, key) for key in _PLAIN}
     named = {
         "parameters": dict(zip(message.names, message.values, strict=False)),
         "uncertainty": dict(zip(message.names, message.uncertainties, strict=False)),

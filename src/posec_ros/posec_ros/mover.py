@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 from rclpy.task import Future
 
 from posec.control.modes import Step
@@ -51,7 +52,7 @@ class Mover(PosecNode):
         self.guard, self.guard_heard = GuardState(), -float("inf")
         self.joints = JointReader(self, self.on_state)
         self.sensed = self.joints.sensed
-        self.poses = PoseReader(self, self.sensed, self.points(), self.on_pose)
+        self.poses = PoseReader(self, self.sensed, [*self.points(), *self.optional_points()], self.on_pose)
         self._jumps, self._born = 0, time.monotonic()
         self._beat = self._needed_joints = self._needed_poses = 0.0
         self._requests = self.create_publisher(Command, "requested_command", 10)
@@ -61,15 +62,19 @@ class Mover(PosecNode):
         self.ticker = Ticker(self, self.on_tick)
 
     def points(self) -> list[str]:
-        """The poses that this node reads."""
-        return ["hand"]
+        """The poses without which this node moves nothing."""
+        return ["hand"] * (self.settings.tracker != "none")
+
+    def optional_points(self) -> list[str]:
+        return []
 
     def needs_joints(self) -> bool:
         return self.move is not None
 
     def findings(self, preflight: Preflight) -> Iterator[Finding]:
         """Any problem among these refuses the move."""
-        return preflight.findings(time.monotonic(), (), external=self.settings.driver != "sim")
+        kinematics = self.robot.chain.of(np.array(self.move.arm)) if self.move and self.move.arm else None
+        return preflight.findings(time.monotonic(), (), kinematics, self.settings.driver != "sim")
 
     def on_pose(self, point: str, stamp: float) -> None:
         if self.move and not self.move.requested:
@@ -88,7 +93,9 @@ class Mover(PosecNode):
         """`arm` holds the parameters of the calibration that the move rests on, if it does."""
         assert self.ticket
         deadline = max(time.monotonic() + _PATIENCE, self._born + _DISCOVERY_TIME)
-        preflight = Preflight(self.sensed, self.joints.filter, self.poses.filters, self.settings.base_frame)
+        preflight = Preflight(
+            self.sensed, self.joints.filter, {point: self.poses.filters[point] for point in self.points()}
+        )
         self.move = Move(steps, self.ticket, preflight, deadline, arm)
         self.ticker.pace(True)
         return self.move
@@ -166,7 +173,7 @@ class Mover(PosecNode):
     def _check(self) -> None:
         if self.move and self.move.lease and self.joints.filter.jumps != self._jumps:
             raise CalibrationError("STOPPED", self.joints.filter.last_jump)
-        if problem := self.joints.filter.problem(time.monotonic()) or self.poses.problem(self.poses.filters):
+        if problem := self.joints.filter.problem(time.monotonic()) or self.poses.problem(self.points()):
             raise CalibrationError("NO_DATA", problem)
         if self.guard_lost():
             raise CalibrationError("STOPPED", "guard_node is not running, or is frozen")
@@ -190,7 +197,7 @@ class Mover(PosecNode):
             if patient and any(finding.may_pass for finding in problems):
                 return
             raise CalibrationError("NO_DATA", f"the preflight failed on {problems[0].subject}: {problems[0].problem}")
-        move.requested = True
+        move.requested, self.poses.searching = True, False
         request = Acquire.Request(node=self.get_name(), bundle_id=self.bundle.id, stops=move.ticket.stops, arm=move.arm)
         self._acquire.call_async(request).add_done_callback(lambda reply: self._on_lease(move, reply.result()))
 

@@ -35,8 +35,12 @@ class EffortDriver:
     def plan(
         self, values: Array, duration: float, ticks: Array, timestep: float, start: Array, offsets: Array
     ) -> Array:
-        """The motors' input (arms, ticks, n) at physics `ticks` since a command, which finds the joints at `start`."""
+        """The motors' input (arms, ticks, n) at physics `ticks` since a command, whose line begins at `start`."""
         return values
+
+    def lateness(self, ticks: Array) -> Array:
+        """How many physics ticks late a command is. A torque can only change between two of them."""
+        return np.floor(ticks + 0.5)
 
     def ramp_ticks(self, duration: float, timestep: float) -> int:
         return 0
@@ -45,7 +49,7 @@ class EffortDriver:
 class TrajectoryDriver(EffortDriver):
     """Like ros2_control's trajectory controller, over a PD law.
 
-    A target is approached in a straight line from the measured position, and that line's velocity is fed forward.
+    A target is approached in a straight line, and that line's velocity is fed forward.
     """
 
     always_compensates = True
@@ -75,9 +79,13 @@ class TrajectoryDriver(EffortDriver):
         self, values: Array, duration: float, ticks: Array, timestep: float, start: Array, offsets: Array
     ) -> Array:
         (stiffness, damping), target = self.robot.gains, values - offsets
-        ahead = (ticks + 0.5) * timestep + damping / stiffness
+        ahead = ticks * timestep + damping / stiffness
         line = start + (target - start) / max(duration, timestep) * ahead
-        return np.where(ticks < self.ramp_ticks(duration, timestep), line, target)
+        return np.where(ticks + 0.5 <= self.ramp_ticks(duration, timestep), line, target)
+
+    @override
+    def lateness(self, ticks: Array) -> Array:
+        return ticks
 
     @override
     def ramp_ticks(self, duration: float, timestep: float) -> int:

@@ -61,7 +61,7 @@ class Episodes:
         guard.on_request(request)
         if step := guard.command(world.time):
             self.command = step.command
-            world.command(step.command, step.duration)
+            world.command(*step)
         world.advance(self._substeps)
         self._look(self._mode.effort(self.command, angles, world.task.full_effort))
         guard.on_state(world.time, self._joint_state())

@@ -1,16 +1,18 @@
 """Judging a bundle on arms that it has never seen: calibrate each, then run its mixture."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from posec.bundle import Bundle
-from posec.calibration.acceptance import estimate_rules, recording_rules, too_low
+from posec.calibration.acceptance import Rule, accuracy_rules, estimate_rules, recording_rules, too_low
 from posec.calibration.estimate import estimate
 from posec.calibration.family_fit import Estimate
+from posec.calibration.probing import sweep_commands
 from posec.calibration.recording import Recording
 from posec.calibration.weights import mixture_weights
 from posec.control.controller import Controller
@@ -36,16 +38,36 @@ _WORLD_STREAM, _PROBE_STREAM, _EPISODE_STREAM = 1, 2, 3
 def run_probes(
     episodes: Episodes, probes: Array, watch: Callable[[], object] | None = None, exactly: bool = False
 ) -> Recording:
-    """Probe every arm. Unless `exactly`, it starts where being driven home left it, and some commands come late."""
-    robot, world = episodes.robot, episodes.world
-    observations = [episodes.reset(None if exactly else near_start(robot, world.rng, world.count), loaded=False)]
-    delay, commands = world.delay, mode_of(robot).probe_commands(probes)
-    for command in commands:
-        world.delay = delay if exactly else delay + world.timestep * (world.rng.random(world.count) < _LATE)
-        observations.append(episodes.step(np.broadcast_to(command, episodes.command.shape)))
-        if watch:
-            watch()
-    return Recording.at_control_rate(robot, np.stack(observations, axis=1), commands)
+    return Probing(episodes, probes, watch, exactly).recording()
+
+
+class Probing:
+    """Probes every arm. Unless `exactly`, it starts where being driven home left it, and some commands come late."""
+
+    def __init__(
+        self, episodes: Episodes, probes: Array, watch: Callable[[], object] | None = None, exactly: bool = False
+    ) -> None:
+        self._episodes, self._watch, self._exactly = episodes, watch, exactly
+        robot, world = episodes.robot, episodes.world
+        start = None if exactly else near_start(robot, world.rng, world.count)
+        self.observations, self._sent = [episodes.reset(start, loaded=False)], list[Array]()
+        self._delay, self._commands = world.delay, mode_of(robot).probe_commands(probes)
+        self.follow(self._commands)
+
+    def follow(self, commands: Array) -> None:
+        episodes, world = self._episodes, self._episodes.world
+        for command in commands:
+            late = 0 if self._exactly else world.timestep * (world.rng.random(world.count) < _LATE)
+            world.delay = self._delay + late
+            self.observations.append(episodes.step(np.broadcast_to(command, episodes.command.shape)))
+            self._sent.append(episodes.command)
+            if self._watch:
+                self._watch()
+
+    def recording(self) -> Recording:
+        robot = self._episodes.robot
+        targets = np.stack(self._sent, axis=1) if mode_of(robot).sends == "targets" else None
+        return Recording.at_control_rate(robot, np.stack(self.observations, axis=1), self._commands, targets)
 
 
 def mixture_controller(bundle: Bundle, arms: Array, weights: Array | None = None) -> Controller:
@@ -64,6 +86,12 @@ class Calibrated(NamedTuple):
     @property
     def refused(self) -> np.ndarray:
         return self.refusals != ""
+
+
+def _first_refusal(refusals: np.ndarray, rules: Iterable[Rule]) -> np.ndarray:
+    for rule in rules:
+        refusals = np.where((refusals == "") & rule.refuses, rule.code, refusals)
+    return refusals
 
 
 @dataclass
@@ -89,22 +117,33 @@ class Trial:
             arms = arms[: np.searchsorted(np.cumsum(family.reachable(arms)), count) + 1]
         return cls(cell, arms, seed)
 
-    def probe(self, probes: Array, watch: Callable[[], object] | None = None) -> Recording:
+    def probe(self, probes: Array, watch: Callable[[], object] | None = None) -> Probing:
         episodes = self.episodes
         episodes.world.seed(self._stream(_PROBE_STREAM))
         episodes.tracker = True
         episodes.set_arm_estimate(None)
-        return run_probes(episodes, probes, watch)
+        return Probing(episodes, probes, watch)
 
     def calibrate(self, bundle: Bundle, watch: Callable[[], object] | None = None) -> Calibrated:
-        self.episodes.guard.max_load = bundle.manifest.trust.max_load or 0
-        recording = self.probe(np.array(bundle.manifest.probes), watch)
-        found = estimate(bundle, recording)
-        rules = [*recording_rules(bundle, recording), *estimate_rules(bundle, found)]
-        failed = [too_low(bundle.robot, recording.hands[:, :-1, 2]), self.episodes.stopped, *(r.refuses for r in rules)]
+        robot, episodes = bundle.robot, self.episodes
+        episodes.guard.max_load = bundle.manifest.trust.max_load or 0
+        probing = self.probe(np.array(bundle.manifest.probes), watch)
+        seen = np.stack(probing.observations[:-1], axis=1)
+        refusals = np.where(too_low(robot, seen[:, 0], seen), "TOO_LOW", "")
+        found, refusals, recording = self._fit(bundle, probing, refusals)
+        if robot.config.probes.sweep:
+            episodes.set_arm_estimate(arms := robot.family.safest(found.unit, found.deviation))
+            episodes.guard.begin()
+            probing.follow(sweep_commands(robot, arms, recording.angles[:, -1]))
+            found, refusals, recording = self._fit(bundle, probing, refusals)
+        return Calibrated(found, _first_refusal(refusals, accuracy_rules(bundle, found)), recording)
+
+    def _fit(self, bundle: Bundle, probing: Probing, refusals: np.ndarray) -> Calibrated:
+        found = estimate(bundle, recording := probing.recording())
         stops = [self.episodes.guard.stops.get((row,), Stop("")).code for row in range(len(self.arms))]
-        codes = [np.array(code) for code in ("TOO_LOW", stops, *(rule.code for rule in rules))]
-        return Calibrated(found, np.select(failed, codes, ""), recording)
+        refusals = np.where((refusals == "") & self.episodes.stopped, stops, refusals)
+        rules = chain(recording_rules(bundle, recording), estimate_rules(bundle, found))
+        return Calibrated(found, _first_refusal(refusals, rules), recording)
 
     def run(
         self,
@@ -147,11 +186,13 @@ class Trial:
         monitor = partial(Monitor, bundle.robot, bundle.manifest.trust, estimates, found.latency)
         outcome = self.run(policy, estimates, count, watch, monitor)
         outcome = outcome._replace(success=outcome.success & ~refused)
-        covered = np.abs(found.unit - family.to_unit(self.arms)) <= 1.96 * found.deviation
+        errors = family.errors(estimates, self.arms)
+        covered = np.abs(errors) <= 1.96 * found.deviation * family.unit_size(estimates)
+        rms = family.named(np.sqrt((errors**2).mean(0)))
         return outcome, self.summary(outcome) | {
             "refused_arms": int(refused.sum()),
             "interval_coverage": float(covered.mean()),
-            "parameter_rms_error": family.named(np.sqrt(((estimates - self.arms) ** 2).mean(0))),
+            "parameter_rms_error": {p.name: rms[p.name] for p in family.parameters if not p.behaviour.minor},
         }
 
     def summary(self, outcome: Outcome) -> dict[str, Any]:

@@ -23,6 +23,16 @@ from posec_sim.placement import Placer
 from posec_sim.plain_arm import joints_to, plain_arm
 
 _PUCK = 0.038  # its radius, as a share of the arm's reach
+_TABLE_RISE = 0.08  # of the arm's reach, by which a table may be higher or lower
+_WORST_TRACKER = """\
+  object_rate: 30
+  worst: {pose_noise: 0.005, pose_latency: 0.22, object_rate: 15}  # the poorest tracker to practise with
+"""
+_ANY_SERVO = """\
+  friction: {kind: friction, range: [0.1, 2]}
+  servo_gain: {kind: servo_gain, range: [0.6, 30]}  # from soft impedance to a stiff servo
+  delay: {kind: delay, range: [0, 0.09]}
+"""
 _GRIPPER = re.compile("finger|gripper|knuckle|jaw|claw", re.IGNORECASE)
 
 
@@ -30,7 +40,11 @@ class _Starter(NamedTuple):
     """First settings that have been found to work in one command mode."""
 
     rate: int
+    command_delay: list[float]
+    driver: str
+    probe_count: int
     probe_duration: float
+    sweep: float
     amplitude: float
     payload_share: float
     estimator_arms: int
@@ -38,7 +52,12 @@ class _Starter(NamedTuple):
 
 
 # Under torque probes a stiff joint may not move at all, and the network needs more arms to learn its doubt.
-_STARTERS = {"position": _Starter(10, 1.8, 0.4, 1, 4000, 1), "effort": _Starter(20, 0.6, 0.8, 0.1, 12_000, 3)}
+_STARTERS = {
+    "position": _Starter(10, [0, 0], _ANY_SERVO, 4, 1.6, 5.6, 0.4, 1, 4000, 1),
+    "effort": _Starter(
+        20, [0, 0.02], "  friction: {kind: friction, range: [0.5, 2]}\n", 5, 0.6, 0, 0.8, 0.1, 12_000, 3
+    ),
+}
 
 
 def init_config(
@@ -67,7 +86,9 @@ def init_config(
     tool = np.array([0.06, 0.2]) * size
     tooled = placer(tool.mean())
     values = {"reach": _reach, "push": _push}[task](tooled)
-    above_table = tooled.kinematics.hand(values["start"])[2] - values["table"] - np.ptp(tool) / 2
+    on_any_table = task == "push" and mode == "position"
+    rise = _TABLE_RISE * tooled.size * on_any_table
+    above_table = tooled.kinematics.hand(values["start"])[2] - values["table"] - rise - np.ptp(tool) / 2
     around = tooled.base[:, None] + 1.5 * tooled.size * np.array([-1, 1])
     around[2, 0] = values["table"] + 0.45 * _PUCK * tooled.size
     spans = {joint: np.linalg.norm(link.position) for joint, link in zip(joints[1:], links[1:], strict=False)}
@@ -91,22 +112,33 @@ def init_config(
         "lower": limits[0],
         "upper": limits[1],
         "workspace": around,
-        "clearance": min(0.11 * size, 0.6 * above_table),
+        "clearance": min((0.06 if on_any_table else 0.11) * size, 0.6 * above_table),
         "mode": mode,
         "rate": starter.rate,
         "hand_speed": 0.3 * size,
+        "command_delay": starter.command_delay,
+        "policy_frame": "task" if on_any_table else "base",
+        "probe_count": starter.probe_count,
         "probe_duration": starter.probe_duration,
+        "sweep": starter.sweep,
         "amplitude": starter.amplitude,
         # Rewards summed over many noisy steps would blur the last millimetres of a reach.
         "lookahead": 5 if task == "push" else 2,
         "retries": 0.3 if task == "push" else 0,
         "estimator_arms": starter.estimator_arms,
-        "steps": starter.step_factor * (2_500_000 if task == "push" else 400_000),
+        "steps": starter.step_factor * (1_000_000 if on_any_table else 2_500_000 if task == "push" else 400_000),
+        "batch_arms": 128 if on_any_table else 256,
     }
     section = Template((ASSETS / f"{task}.template").read_text()).substitute(_each_yaml(values))
-    text = Template((ASSETS / "arm.template").read_text()).substitute(
-        _each_yaml(values), task=section, lengths="".join(lengths)
-    )
+    heights = _yaml(values["table"] + rise * np.array([-1, 1]))
+    lines = {
+        "task": section,
+        "lengths": "".join(lengths),
+        "driver": starter.driver,
+        "table_height": f"  table_height: {{kind: table, range: {heights}}}\n" * on_any_table,
+        "worst_tracker": _WORST_TRACKER * on_any_table,
+    }
+    text = Template((ASSETS / "arm.template").read_text()).substitute(_each_yaml(values) | lines)
     out.parent.mkdir(parents=True, exist_ok=True)
     make_cell(parse_config_file(parse_yaml(text), model_path), out.parent)
     write_new(out, text.encode())
@@ -156,8 +188,8 @@ def _reach(placer: Placer) -> dict[str, Any]:
 def _push(placer: Placer) -> dict[str, Any]:
     size, puck = placer.size, _PUCK * placer.size
     # The table is under the base if the hand can get down to that, and otherwise raised to meet it.
-    for drop, distance in product((None, 0.22, 0.12), (0.48, 0.58, 0.68)):
-        start, downward = placer.start(distance, 0.22)
+    for drop, distance in product((None, 0.32, 0.22), (0.48, 0.58, 0.68)):
+        start, downward = placer.start(distance, 0.32)
         hand = placer.kinematics.hand(start)
         table = 0.0 if drop is None else hand[2] - drop * size
         half = placer.box(start, np.array([*hand[:2], table + puck / 2]), size * np.array([0.2, 0.36, 0]), downward)

@@ -12,6 +12,7 @@ from sensor_msgs.msg import JointState
 from std_srvs.srv import Trigger
 
 from posec.errors import PosecError
+from posec.model.parameters import Table, Tool
 from posec.schema import Array
 from posec_msgs.msg import ArmParameters, GuardState
 from posec_ros.command_topics import command_topic_of
@@ -34,6 +35,15 @@ class SimNode(PosecNode):
         self._period = 1 / settings.state_rate if settings.state_rate else robot.config.control.timestep
         self._substeps = int(np.ceil(self._period / robot.config.control.timestep - 1e-9))
         fixed_goal = settings.goal and [(value, value) for value in settings.goal]
+        if fixed_goal and family.of_kind(Table).any():
+            # A goal that is stated says nothing of the table, and lies on it.
+            drawn[family.of_kind(Table)], fixed_goal[2] = robot.config.task.table, robot.config.task.goal[2]
+        for key, kind in ("tool_length", Tool), ("table_height", Table):
+            if key in settings.stated.lengths:
+                drawn[family.of_kind(kind)] = settings.stated.lengths[key]
+        if settings.tracker == "none":
+            # The factory's kinematics are good, and nothing would find the tracker's error.
+            drawn = np.where(family.geometric & ~family.physical, family.nominal, drawn)
         self.world = World(
             Cell.of(self.bundle).with_settings(task={"goal": fixed_goal}),
             family.arm(family.named(drawn) | settings.arm)[None],
@@ -91,7 +101,7 @@ class SimNode(PosecNode):
         except PosecError as error:
             return self._halt(f"{error}, which deactivated the controller")
         if step:
-            self.world.command(step.command[None], step.duration)
+            self.world.command(step.command[None], step.duration, step.origin)
             self._braked = False
 
     def _on_parameters(self, message: ArmParameters) -> None:
@@ -147,7 +157,7 @@ class SimNode(PosecNode):
             seen, new = world.tracked_object()
             for point, position in {
                 "hand": world.tracked_hand(),
-                "object": seen[new],
+                "object": seen[new] - (self.settings.object_offset or 0) if new.any() else seen[:0],
                 "goal": world.tracked_goal(),
             }.items():
                 if len(position):

@@ -66,16 +66,19 @@ class Scene:
         model = spec.compile()
         model.dof_damping[:n] *= effects.damping
         model.dof_frictionloss[:n] *= effects.friction
-        self.driver.set_motors(model, effects.gain)
+        self.driver.set_motors(model, effects.gain * effects.servo_gain)
         return model
 
     def _shape(self, spec: mujoco.MjSpec, arm: Array, payload: float) -> None:
         """Set link lengths, and fit the tool and the payload."""
         robot, config = self.robot, self.robot.config
-        origins = robot.chain.of(arm).origins[:, :3, 3]
+        placed = robot.chain.of(arm).origins
+        origins = placed[:, :3, 3]
         for i, joint in enumerate(robot.joints):
             body = spec.body(joint)
             change = origins[i] - body.pos
+            if robot.chain.tilted:
+                mujoco.mju_mat2Quat(body.quat, placed[i, :3, :3].ravel())
             if (geom := spec.geom(f"{joint}_link")) is not None and change.any():
                 geom.size[1] += (np.linalg.norm(origins[i]) - np.linalg.norm(body.pos)) / 2
                 geom.pos += change / 2

@@ -4,18 +4,22 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
+from posec.model.config import WorstTracker
 from posec.schema import Array
 from posec_sim.cell import Cell
 from posec_sim.scene import Scene
 from posec_sim.tasks import task_class
 
 LONGEST_GAP = 0.2  # s without a pose of the object
+_RESTARTING = 0.25  # of a rough world's drivers
 
 
 class World:
     """One simulation for each row of `arms` (n, P). Arrays in and out have n rows.
 
     Scenes and noise are drawn apart, so that methods which are compared meet the same episodes.
+    A `rough` world, which is for practice, draws each tracker from the usual one to the bundle's worst, and some of its
+    drivers start every line again from the measured angles.
     """
 
     def __init__(
@@ -27,8 +31,10 @@ class World:
         timestep: float | None = None,
         compensated: bool = True,
         threads: int = 0,
+        rough: bool = False,
     ) -> None:
         self.robot = robot = cell.robot
+        self._worst = robot.config.sensors.worst if rough else None
         self.timestep = timestep or robot.config.control.timestep
         self.task = task_class(robot.config)(robot)
         self.scene = Scene(robot, cell.arm_xml, self.task, self.timestep, compensated)
@@ -61,19 +67,36 @@ class World:
 
         Unless `loaded`, an object that the hand would hold stays on the table, where probes cannot fling it.
         """
-        config, n = self.robot.config, self._n
+        config, sensors, n = self.robot.config, self.robot.config.sensors, self._n
         self.batch.reset(stage=mujoco.mjtStage.mjSTAGE_NONE)
         self.time = 0.0
         self.qpos[:, :n] = (self.robot.start if angles is None else angles) - self.kinematics.encoder_offsets
-        self.latency = self.rng.uniform(*config.sensors.pose_latency, self.count)
+        self.latency = self.rng.uniform(*sensors.pose_latency, self.count)
         self.delay = self.rng.uniform(*config.control.command_delay, self.count)
         self.delay += self.robot.family.effects(self.arms).delay.clip(0)
         self._phase = self.rng.random(self.count)
         self._plan = self.scene.driver.at_rest(self.qpos[:, None, :n])
-        oldest = config.sensors.pose_latency[1] + 1 / (config.sensors.object_rate or np.inf)
+        self._pose_noise, self._object_rate = (
+            np.full(self.count, v or 0.0) for v in (sensors.pose_noise, sensors.object_rate)
+        )
+        self._restarts = np.zeros(self.count, bool)
+        oldest = sensors.pose_latency[1] + 1 / (sensors.object_rate or np.inf)
+        if worst := self._worst:
+            self._roughen(worst)
+            oldest = max(oldest, worst.pose_latency + 1 / worst.object_rate)
         self._remembered = int(oldest / self.timestep) + 2
         self._history = np.repeat(self.qpos[:, None], self._remembered, axis=1)
         self.reset_scene(goal, object_qpos, loaded)
+
+    def _roughen(self, worst: WorstTracker) -> None:
+        noise, latency, rate = np.minimum(self.rng.uniform(0, 1.25, (3, self.count)), 1)
+        self._pose_noise += noise * (worst.pose_noise - self._pose_noise)
+        self.latency += latency * (worst.pose_latency - self.latency)
+        usual = self.robot.config.sensors.object_rate or 1 / self.timestep
+        self._object_rate = usual + rate * (worst.object_rate - usual)
+        # Such a driver loses its lag at every message, so it trails as far behind with a shorter one.
+        self._restarts = self.rng.random(self.count) < _RESTARTING
+        self.delay /= 1 + self._restarts * self.delay / self.robot.period
 
     def draw_scene(self, angles: Array | None) -> tuple[Array, Array]:
         """Goals, and the objects' `qpos`. One that the hand holds is put into the hand at `angles`, if given."""
@@ -93,14 +116,18 @@ class World:
         self._sampled = self._blind_until = np.full(self.count, -np.inf)
         self._observed = self.time
 
-    def command(self, values: Array, duration: float = 0) -> None:
-        """Torques, which stay on, or encoder targets to reach in `duration` seconds."""
+    def command(self, values: Array, duration: float = 0, origin: Array | None = None) -> None:
+        """Torques, which stay on, or encoder targets to reach in `duration` seconds, from `origin` or from the arm."""
         driver, n, timestep = self.scene.driver, self._n, self.timestep
-        late = (self.delay / timestep + 0.5).astype(int)[:, None, None]
-        ticks = np.arange(late.max() + driver.ramp_ticks(duration, timestep) + 1)[:, None] - late
-        start = self.qpos[:, None, :n] + self.qvel[:, None, :n] * late * timestep
-        plan = driver.plan(values[:, None], duration, ticks, timestep, start, self.kinematics.encoder_offsets[:, None])
-        self._plan = np.where(ticks < 0, self._planned(ticks.shape[1]), plan)
+        late, offsets = driver.lateness(self.delay / timestep)[:, None, None], self.kinematics.encoder_offsets
+        ticks = np.arange(np.ceil(late.max()) + driver.ramp_ticks(duration, timestep) + 1)[:, None] - late
+        start = (
+            self.qpos[:, :n]
+            if origin is None
+            else np.where(self._restarts[:, None], self.qpos[:, :n], origin - offsets)
+        )
+        plan = driver.plan(values[:, None], duration, ticks, timestep, start[:, None], offsets[:, None])
+        self._plan = np.where(ticks + 0.5 <= 0, self._planned(ticks.shape[1]), plan)
 
     def advance(self, substeps: int) -> None:
         path = self.batch.rollout(substeps, self._planned(substeps))["qpos"]
@@ -116,7 +143,7 @@ class World:
 
     def tracked_hand(self) -> Array:
         angles = self._past(self.latency)[:, : self._n] + self.kinematics.encoder_offsets
-        return self._tracked(self.kinematics.hand(angles))
+        return self._with_pose_noise(self.kinematics.tracked(angles))
 
     def tracked_goal(self) -> Array:
         return self.kinematics.to_tracker(self.goal)
@@ -126,9 +153,9 @@ class World:
         sensors = self.robot.config.sensors
         if not self.task.has_object:
             return self._object, np.zeros(self.count, bool)
-        if not (sensors.object_rate or sensors.object_gaps):
+        if not (self._object_rate.any() or sensors.object_gaps):
             return self._tracked(self.task.locate(self._past(self.latency)[:, self._n :])), np.ones(self.count, bool)
-        age = (self.time * sensors.object_rate + self._phase) % 1 / sensors.object_rate if sensors.object_rate else 0
+        age = (self.time * self._object_rate + self._phase) % 1 / self._object_rate if self._object_rate.any() else 0
         taken = self.time - age + np.zeros(self.count)
         if sensors.object_gaps:
             begins = self._noise.random(self.count) < sensors.object_gaps * (self.time - self._observed)
@@ -176,7 +203,14 @@ class World:
         return newer + (back - whole)[:, None] * (older - newer)
 
     def _tracked(self, points: Array) -> Array:
-        return self._noisy(self.kinematics.to_tracker(points), self.robot.config.sensors.pose_noise)
+        return self._with_pose_noise(self.kinematics.to_tracker(points))
+
+    def _with_pose_noise(self, points: Array) -> Array:
+        return (
+            points + self._noise.normal(0, self._pose_noise[:, None], points.shape)
+            if self._pose_noise.any()
+            else points
+        )
 
     def _noisy(self, values: Array, deviation: float) -> Array:
         return values + self._noise.normal(0, deviation, values.shape) if deviation else values.copy()

@@ -30,7 +30,7 @@ _RIDGE = 0.003  # m: without it, 20 arms would fit the tracker's noise
 
 def as_written(cell: Cell) -> Cell:
     """A probe lasts one control step, and policies see the hand through the tracker."""
-    return cell.with_settings(probes={"duration": cell.robot.period}, sensors={"track_hand": True})
+    return cell.with_settings(probes={"duration": cell.robot.period, "sweep": 0}, sensors={"track_hand": True})
 
 
 def base_arms(stages: Stages) -> Array:

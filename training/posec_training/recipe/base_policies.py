@@ -48,9 +48,10 @@ def measure_importance(parent: Parent, cell: Cell, seed: np.random.SeedSequence)
         np.tile(parameter_inputs, (len(seen), 1)),
         np.zeros(len(family)),
     )
+    widest = parent.parameter_inputs(family.from_unit(np.ones(len(family))))
     for column, index in enumerate(np.flatnonzero(family.physical)):
         other = parameter_inputs.copy()
-        other[:, column] = rng.uniform(-1, 1, len(other))
+        other[:, column] = rng.uniform(-1, 1, len(other)) * widest[column]
         variance[index] = ((parent.act(features, other) - parent.act(features, parameter_inputs)) ** 2).mean()
     return variance / max(variance.max(), 1e-12)
 
@@ -76,6 +77,8 @@ def own_policies(cell: Cell, folder: Path) -> tuple[list[PolicyFile], dict[str, 
     robot, entries, files = cell.robot, [], {}
     layout, actions = robot.layout, mode_of(robot).actions
     widths = {"observation": layout.size, "features": layout.feature_size}
+    if cell.training.own_policies and robot.config.control.frame == "task":
+        raise PosecError("training.own_policies: they see and act in the base's frame, so set control.frame to base")
     for index, (name, arm) in enumerate(cell.training.own_policies.items()):
         data = read_file(folder / name, MAX_FILE_BYTES)
         session = open_graph(data, name)

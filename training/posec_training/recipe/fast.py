@@ -4,6 +4,7 @@ import numpy as np
 
 from posec.bundle import Bundle
 from posec.bundle.manifest import ESTIMATOR_FILE, PolicyFile
+from posec.calibration.motion_network import needs_network
 from posec.model.training_settings import Learning
 from posec.schema import Array
 from posec_training.curricula import make_collector
@@ -13,7 +14,7 @@ from posec_training.recipe.base_policies import LOCALITIES, measure_importance, 
 from posec_training.recipe.estimator_fit import fit_network
 from posec_training.recipe.export import draft_bundle, export_base_policies
 from posec_training.recipe.parent import Parent, train_parent
-from posec_training.recipe.probe_search import ProbeScore, parameter_costs, search_probes
+from posec_training.recipe.probe_search import ProbeScore, parameter_costs, scored_at_tip, search_probes
 from posec_training.stages import Stages, own_source
 from posec_training.streams import Stream
 from posec_training.workspace import Arrays
@@ -43,14 +44,16 @@ def make(stages: Stages, parent: Parent, own: list[PolicyFile], own_files: dict[
 
     def mixture(watch: Watch) -> Arrays:
         locality = tune_locality(draft, Stream.LOCALITY.of(stages.seed), watch.advance)
-        costs = parameter_costs(draft.updated(locality=locality), Stream.PARAMETER_COSTS.of(stages.seed))
+        costs = np.zeros(len(robot.family))
+        if not scored_at_tip(robot):
+            costs = parameter_costs(draft.updated(locality=locality), Stream.PARAMETER_COSTS.of(stages.seed))
         return {"locality": np.array(locality), "costs": costs}
 
     inputs = [draft.manifest.model_dump(include={"policies", "files"}), settings.mixture_arms, LOCALITIES]
     tuned = stages.one("mixture weights", inputs, len(LOCALITIES) + 2, mixture)
     probes = learned_probes(stages, tuned["costs"])
     bundle = draft.updated(locality=float(tuned["locality"]), probes=probes.tolist())
-    if robot.family.geometric.all():
+    if not needs_network(robot):
         return bundle
 
     def network(watch: Watch) -> Arrays:

@@ -7,12 +7,13 @@ from typing import Protocol
 import numpy as np
 
 from posec.bundle import Bundle
-from posec.calibration.dynamics_fit import motion_features
-from posec.calibration.family_fit import UNINFORMED, fit_family
+from posec.calibration.family_fit import UNINFORMED, Estimate, fit_family
+from posec.calibration.motion_network import motion_features
+from posec.calibration.probing import sweep_commands
 from posec.calibration.recording import Recording
 from posec.control.modes import mode_of
 from posec.errors import PosecError
-from posec.model.parameters import Gain, Tool
+from posec.model.parameters import Gain, ServoGain, Table, Tool
 from posec.model.robot import Robot
 from posec.schema import Array
 from posec_sim.cell import Cell
@@ -23,6 +24,7 @@ from posec_training.recipe.sracos import minimise
 from posec_training.spread import spread
 
 _ARMS = 24
+_FITTED_ALONE = 4  # arms
 _AT_ONCE = 4  # candidates, which a cluster can score side by side
 _UNSAFE = 1e6  # above the score of any safe probes
 
@@ -45,6 +47,18 @@ def parameter_costs(bundle: Bundle, seed: np.random.SeedSequence) -> Array:
     return 0.8 * lost / lost.sum() + 0.2 / len(family)
 
 
+def scored_at_tip(robot: Robot) -> bool:
+    """Where the tracker's pose is unknown, parameters trade off against each other, and only the tip's error counts."""
+    return robot.finds_tracker and mode_of(robot).sends == "targets"
+
+
+def estimate_geometry(robot: Robot, samples: Recording, iterations: int = 6) -> Estimate:
+    if not robot.finds_tracker:
+        return fit_family(robot, samples, iterations).estimate
+    each = (fit_family(robot, samples.of_arms(row), iterations).estimate for row in range(len(samples.angles)))
+    return Estimate(*map(np.array, zip(*each, strict=True)))
+
+
 def probe_bounds(robot: Robot) -> Array:
     """The largest value (k, n) of each probe."""
     return np.tile(mode_of(robot).largest_probe(), (robot.config.probes.count, 1))
@@ -57,7 +71,7 @@ class Clearance:
         self.robot, self._seed, family = cell.robot, int(seed.generate_state(1)[0]), cell.robot.family
         self.unit = unit = np.random.default_rng(seed).uniform(-1, 1, (_ARMS, len(family)))
         unit[: _ARMS // 2] = np.sign(unit[: _ARMS // 2])
-        unit[0], unit[1] = 1, np.where(family.of_kind(Gain, Tool), 1, -1)
+        unit[0], unit[1] = 1, np.where(family.of_kind(Gain, ServoGain, Table, Tool), 1, -1)
         self.episodes = Episodes(World(cell, family.from_unit(unit), self._seed), stops=True)
         self.episodes.set_arm_estimate(None)
 
@@ -82,13 +96,13 @@ class Score(Protocol):
 
 
 class ProbeScore:
-    """The error that probes leave in each parameter, weighted by `costs`."""
+    """The error that probes leave at the tool's tip in the work area or, weighted by `costs`, in each parameter."""
 
     def __init__(self, cell: Cell, costs: Array, seed: np.random.SeedSequence) -> None:
         self._made_of = cell, costs, seed
         self.robot, self.costs, self.clearance, family = cell.robot, costs, Clearance(cell, seed), cell.robot.family
         # Damping and the like are judged by how much small changes in them alter the motion.
-        self._dynamic = np.flatnonzero(~family.geometric)
+        self._dynamic = np.flatnonzero(family.dynamic & (not scored_at_tip(cell.robot)))
         nudged = np.vstack([np.zeros((1, len(family))), 0.3 * np.eye(len(family))[self._dynamic]])
         exact = cell.with_settings(control={"command_delay": (0, 0)}, sensors={"angle_noise": 0, "velocity_noise": 0})
         self._twins = Episodes(World(exact, family.from_unit(nudged), 0, threads=1), tracker=False)
@@ -100,11 +114,25 @@ class ProbeScore:
         penalty, samples = self.clearance(probes)
         if penalty:
             return penalty
-        found = fit_family(self.robot, samples, iterations=3)
+        if scored_at_tip(self.robot):
+            return self._tip_error(samples)
+        # Without the tracker's pose, each arm is fitted by itself, and a few must do.
+        rows = slice(_FITTED_ALONE if self.robot.finds_tracker else None)
+        found = estimate_geometry(self.robot, samples.of_arms(rows), iterations=3)
         # Half the error that was seen, and half the one that was expected: the first alone would fit this noise.
-        variance = ((found.unit - self.clearance.unit) ** 2 + found.deviation**2).mean(0) / 2
+        variance = ((found.unit - self.clearance.unit[rows]) ** 2 + found.deviation**2).mean(0) / 2
         variance[self._dynamic] = self._dynamic_variance(probes)
         return float(self.costs @ np.log(variance + 1e-8) / 2)
+
+    def _tip_error(self, samples: Recording) -> float:
+        """For one arm in the middle of the family, which follows its sweep exactly."""
+        robot, arm = self.robot, self.robot.family.center
+        angles = samples.angles[-1]
+        angles = np.vstack([angles, *([sweep_commands(robot, arm, angles[-1])] if robot.config.probes.sweep else [])])
+        times, noise = np.arange(len(angles)) * robot.period, np.random.default_rng(0).normal(0, 1e-3, (len(angles), 3))
+        hands, velocities = robot.chain.of(arm).tracked(angles) + noise, np.gradient(angles, times, axis=0)
+        exact = Recording(joint_times=times, angles=angles, velocities=velocities, pose_times=times, hands=hands)
+        return float(fit_family(robot, exact, iterations=2).estimate.tip_error)
 
     def _dynamic_variance(self, probes: Array) -> Array:
         if not self._dynamic.size:

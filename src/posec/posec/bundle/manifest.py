@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from posec.model.config_file import CellDefaults
 from posec.model.robot import Robot
-from posec.schema import NonNegative, Positive, Record
+from posec.schema import NonNegative, Positive, Range, Record
 
 FORMAT = 2
 ARM_FILE = "arm.xml"
@@ -27,12 +27,16 @@ class PolicyFile(Record):
 
 
 class Trust(Record):
-    """What good arms looked like in simulation. `deviation_scale` makes stated intervals hold 95% of the time."""
+    """What good arms looked like in simulation. `deviation_scale` makes stated intervals hold 95% of the time.
+
+    `tolerated` has each parameter's least and greatest value, in unit coordinates, at which the policy still worked.
+    """
 
     deviation_scale: list[Positive]
     max_residual: Positive
     max_hand_gap: Positive = 0.012
     max_load: Positive | None = None
+    tolerated: list[Range] | None = None
 
 
 class Manifest(Record):
@@ -68,6 +72,8 @@ class Manifest(Record):
             raise ValueError(
                 f"each base arm, `importance` and `deviation_scale` need {len(self.robot.parameters)} values"
             )
+        if self.trust.tolerated is not None and len(self.trust.tolerated) != len(self.robot.parameters):
+            raise ValueError(f"`tolerated` needs {len(self.robot.parameters)} ranges")
         if {len(probe) for probe in self.probes} != {len(self.robot.joints)}:
             raise ValueError(f"each probe needs {len(self.robot.joints)} values")
         return self

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import PrivateAttr
 
 from posec.bundle import Bundle
-from posec.calibration.acceptance import enforce, estimate_rules, recording_rules
+from posec.calibration.acceptance import accuracy_rules, enforce, estimate_rules, recording_rules
 from posec.calibration.estimate import estimate
 from posec.calibration.family_fit import Estimate
 from posec.calibration.recording import Recording
@@ -25,7 +25,10 @@ _LATENCY_AGREEMENT = 0.01  # s
 
 
 class Calibration(Record):
-    """`uncertainty` holds standard deviations: the 95% interval is 1.96 of them to each side."""
+    """`uncertainty` holds standard deviations: the 95% interval is 1.96 of them to each side.
+
+    `frame` is the one that the tracker's poses were taken in, if that is not the base's.
+    """
 
     format: int = FORMAT
     bundle_id: str
@@ -35,20 +38,18 @@ class Calibration(Record):
     weights: Numbers
     pose_latency: float
     residual: float
+    frame: str = ""
     samples: Recording | None = None
     _as_fitted: tuple | None = PrivateAttr(None)
 
     @classmethod
     def from_samples(cls, bundle: Bundle, recording: Recording) -> Self:
         """Fit one arm, or raise CalibrationError with the reason why the result cannot be trusted."""
-        family, joints = bundle.robot.family, bundle.robot.joints
-        if recording.angles.shape[1:] != (len(joints),) or recording.hands.ndim != 2:
-            raise CalibrationError("NO_DATA", f"the recording is not of one arm with {len(joints)} joints")
-        if recording.joints not in (None, joints):
-            raise CalibrationError("NO_DATA", f"the recording is of other joints than {', '.join(joints)}")
-        enforce(recording_rules(bundle, recording))
-        recording = recording.cleaned()
-        enforce(estimate_rules(bundle, found := estimate(bundle, recording)))
+        family, recording = bundle.robot.family, _usable(bundle, recording)
+        found = _accepted(bundle, recording)
+        enforce(accuracy_rules(bundle, found))
+        if recording.stated.touches and recording.touch is None:
+            raise CalibrationError("NO_DATA", "a touch is asked for, and the recording has none. Calibrate again")
         arm = family.from_unit(found.unit)
         calibration = cls(
             bundle_id=bundle.id,
@@ -58,6 +59,7 @@ class Calibration(Record):
             weights=mixture_weights(bundle, arm, recording),
             pose_latency=float(found.latency),
             residual=float(found.residual),
+            frame=recording.frame,
             samples=recording,
         )
         calibration._as_fitted = calibration._estimates()
@@ -100,8 +102,8 @@ class Calibration(Record):
         arm = family.arm(self.parameters)
         with np.errstate(all="ignore"):
             unit, deviation = family.to_unit(arm), family.arm(self.uncertainty) / family.unit_size(arm)
-            fit = np.array([self.pose_latency, self.residual, 1])
-            enforce(estimate_rules(bundle, Estimate(unit, deviation, *fit)))
+            fit = np.array([self.pose_latency, self.residual, 1, 0])
+            enforce(estimate_rules(bundle, Estimate(unit, deviation, *fit, np.array(""))))
         return arm
 
     @property
@@ -118,6 +120,27 @@ class Calibration(Record):
             f"the calibration was made with another bundle ({self.bundle_name}, {self.bundle_id}), "
             f"not with {bundle.name} ({bundle.id})"
         )
+
+
+def first_estimate(bundle: Bundle, recording: Recording) -> Estimate:
+    """From the probes alone: good enough to move near the table by, or else a CalibrationError."""
+    return _accepted(bundle, _usable(bundle, recording))
+
+
+def _usable(bundle: Bundle, recording: Recording) -> Recording:
+    joints = bundle.robot.joints
+    if recording.angles.shape[1:] != (len(joints),) or recording.hands.ndim != 2:
+        raise CalibrationError("NO_DATA", f"the recording is not of one arm with {len(joints)} joints")
+    if recording.joints not in (None, joints):
+        raise CalibrationError("NO_DATA", f"the recording is of other joints than {', '.join(joints)}")
+    recording.stated.check(bundle.robot)
+    enforce(recording_rules(bundle, recording))
+    return recording.cleaned()
+
+
+def _accepted(bundle: Bundle, recording: Recording) -> Estimate:
+    enforce(estimate_rules(bundle, found := estimate(bundle, recording)))
+    return found
 
 
 def _migrate(data: dict[str, Any]) -> dict[str, Any]:

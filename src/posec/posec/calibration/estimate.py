@@ -1,32 +1,79 @@
-"""From a recording to an arm's parameters: the geometry by a fit, and what only shows in the motion by a network."""
+"""From a recording to an arm's parameters: its geometry, then what only shows in its motion, and then the table."""
 
 import numpy as np
 
 from posec.bundle import Bundle
 from posec.bundle.manifest import ESTIMATOR_FILE
 from posec.calibration.acceptance import misfit
-from posec.calibration.dynamics_fit import read_dynamics, why_only_geometry
-from posec.calibration.family_fit import Estimate, fit_family
+from posec.calibration.diagnosis import diagnose
+from posec.calibration.dynamics_fit import fit_dynamics
+from posec.calibration.family_fit import Estimate, fit_family, stated_prior
+from posec.calibration.motion_network import needs_network, read_dynamics, why_only_geometry
 from posec.calibration.recording import Recording
+from posec.calibration.table import with_table
+from posec.model.robot import Robot
 
 _CHUNK = 16  # arms: the fit holds every link of every nudged arm at every sample
 _LATENCY_GUESSES = np.arange(0.1, 1.01, 0.15)  # s
 _CLEARLY_USED = 0.85  # of the poses
 _LONGEST_LATENCY = 0.6  # of the recording
+_LEAST_FACTOR = 0.25  # of the least in a factor's range, since a fit may find none at all
 
 
 def estimate(bundle: Bundle, recording: Recording) -> Estimate:
+    """For one arm, or for a batch of them."""
     robot, rows = bundle.robot, len(recording.angles)
+    in_batches = not robot.finds_tracker and robot.family.geometric.all()
+    if recording.angles.ndim > 2 and not in_batches:
+        return Estimate(
+            *map(np.array, zip(*(estimate(bundle, recording.of_arms(i)) for i in range(rows)), strict=True))
+        )
     if recording.angles.ndim > 2 and rows > _CHUNK:
         parts = [estimate(bundle, recording.of_arms(slice(i, i + _CHUNK))) for i in range(0, rows, _CHUNK)]
         return Estimate(*map(np.concatenate, zip(*parts, strict=True)))
-    found = _fit_at_any_latency(bundle, recording)
-    measured = ESTIMATOR_FILE in bundle.files and not why_only_geometry(bundle, recording)
-    if measured:
-        dynamic = ~robot.family.geometric
-        found.unit[..., dynamic], found.deviation[..., dynamic] = read_dynamics(bundle, recording, found.unit)
-    scale = np.where(measured | robot.family.geometric, bundle.manifest.trust.deviation_scale, 1)
-    return found._replace(deviation=found.deviation * scale)
+    found = _geometry(bundle, recording)
+    measured = robot.family.geometric & recording.stated.tracks_hand
+    if not in_batches:
+        measured = measured | _add_dynamics(bundle, recording, found)
+    found = found._replace(deviation=found.deviation * np.where(measured, bundle.manifest.trust.deviation_scale, 1))
+    return found if in_batches else with_table(robot, recording, found)
+
+
+def _geometry(bundle: Bundle, recording: Recording) -> Estimate:
+    robot = bundle.robot
+    if not recording.stated.tracks_hand:
+        return Estimate(
+            *stated_prior(robot, recording.stated), *map(np.array, (0.0, 0.0, 1.0, 0.0)), np.array("", object)
+        )
+    if not robot.finds_tracker:
+        return _fit_at_any_latency(bundle, recording)
+    fit = fit_family(robot, recording)
+    return fit.estimate._replace(flaw=np.array(diagnose(robot, fit), object))
+
+
+def _add_dynamics(bundle: Bundle, recording: Recording, found: Estimate) -> np.ndarray:
+    """Write them into `found`, and return which parameters (P,) were measured."""
+    robot, family = bundle.robot, bundle.robot.family
+    measured = np.zeros(len(family), bool)
+    if needs_network(robot):
+        if ESTIMATOR_FILE in bundle.files and not why_only_geometry(bundle, recording):
+            measured = family.dynamic
+            found.unit[measured], found.deviation[measured] = read_dynamics(bundle, recording, found.unit)
+        return measured
+    arm, spread = _whole_ranges(robot)
+    if family.dynamic.any() and (fitted := fit_dynamics(robot, recording, family.from_unit(found.unit))):
+        measured = np.isfinite(fitted[0])
+        least = [_LEAST_FACTOR * p.low * p.behaviour.logarithmic for p in family.parameters]
+        arm[measured], spread[measured] = np.maximum(fitted[0], least)[measured], fitted[1][measured]
+    found.unit[family.dynamic] = family.to_unit(arm)[family.dynamic]
+    found.deviation[family.dynamic] = (spread / family.unit_size(arm))[family.dynamic]
+    return measured
+
+
+def _whole_ranges(robot: Robot) -> tuple[np.ndarray, np.ndarray]:
+    """Values and deviations (P,) whose intervals hold every arm of the family."""
+    low, high = (robot.family.from_unit(np.full(len(robot.family), end)) for end in (-1.0, 1.0))
+    return robot.family.center.copy(), np.maximum(high - robot.family.center, robot.family.center - low) / 3**0.5
 
 
 def _fit_at_any_latency(bundle: Bundle, recording: Recording) -> Estimate:
@@ -34,7 +81,7 @@ def _fit_at_any_latency(bundle: Bundle, recording: Recording) -> Estimate:
     longest = _LONGEST_LATENCY * recording.joint_times[-1]
 
     def fit(guess: float | None) -> Estimate:
-        found = fit_family(bundle.robot, recording, latency=guess)
+        found = fit_family(bundle.robot, recording, latency=guess).estimate
         # A latency as long as the recording would explain a pose that never changes.
         return found._replace(used=found.used * (found.latency < longest))
 

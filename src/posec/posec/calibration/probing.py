@@ -1,45 +1,164 @@
 """The moves of a calibration. Like those in `control.motion`, they are generators of steps."""
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from posec.bundle import Bundle
+from posec.calibration import first_estimate
 from posec.calibration.acceptance import TOO_LOW, too_low
 from posec.calibration.recorder import Recorder
-from posec.control.modes import Step, mode_of
-from posec.control.motion import check_gravity, go_home
+from posec.calibration.touch import lowered, touch
+from posec.control.modes import SMOOTH_PEAK, Step, mode_of, smooth
+from posec.control.motion import check_gravity, go_home, hold
+from posec.control.work_area import work_poses
 from posec.errors import CalibrationError
+from posec.model.kinematics import length
+from posec.model.parameters import ServoGain, Table, Tool
+from posec.model.robot import Robot
+from posec.safety import SafetyFilter
+from posec.schema import Array
 from posec.sensing.poses import Sensed
 
+ECHO = (
+    "the joint states only echo our commands, so nothing would show that the arm is blocked. "
+    "Make the driver publish what it measures: for KUKA's, set `open_loop: false`"
+)
+_SWEEP_PACE = 0.65  # of the speed limits, which an arm that lags can still keep
+_SWEEP_RAMP = 0.4  # s to gain that pace, and to lose it
+_REST_TIME = 0.7  # s in which any filter of the commands has settled
+_EXACT = 1e-6  # rad
 
-def probe(bundle: Bundle, sensed: Sensed, speed: float = 1) -> Iterator[Step]:
-    """Run the probes, and give up if the measured hand nears the table."""
-    robot, heights = bundle.robot, []
-    for command in mode_of(robot).probe_commands(np.array(bundle.manifest.probes), speed):
-        heights.append(sensed.position("hand")[2])
-        if too_low(robot, np.array(heights[-3:])):
-            raise CalibrationError("TOO_LOW", TOO_LOW)
-        yield Step(command, robot.period)
+
+class Move(NamedTuple):
+    """`arm` is what the guard is to take the arm for, or None for any arm of the family."""
+
+    steps: Iterator[Step]
+    arm: Array | None = None
 
 
-def calibration_steps(
-    bundle: Bundle, sensed: Sensed, speed: float, recorder: Recorder, report: Callable[[str, int], object]
-) -> Iterator[Step]:
-    """Go to the start pose, probe, and come back. `report` gets each phase, and the number of probes done."""
-    each = bundle.robot.steps(bundle.robot.config.probes.duration / speed)
-    report("homing", 0)
-    yield from check_gravity(sensed)
-    yield from go_home(sensed, speed)
-    yield from check_gravity(sensed)
-    for index, step in enumerate(probe(bundle, sensed, speed)):
-        if index % each == 0:
-            report("probing", index // each)
-        recorder.add_step(sensed.time, step.command)
-        yield step
-    recorder.add_step(sensed.time, None)
-    report("returning", len(bundle.manifest.probes))
-    for step in go_home(sensed, speed):
-        yield step
-        # Only now, so that the state at the end of the last probe is still recorded.
-        recorder.on = False
+def sweep_poses(robot: Robot, arms: Array) -> Array:
+    """Angles (points, ..., n) across the work area, clear of the table and of an object on it."""
+    thing = robot.config.task.object
+    return work_poses(robot, robot.chain.of(arms), robot.config.probes.clearance + thing.height / 2 if thing else 0)
+
+
+def sweep_commands(robot: Robot, arms: Array, angles: Array, speed: float = 1) -> Array:
+    """Targets (T, ..., n) from `angles` down to the work area, and as far across it as the time allows."""
+    path, duration = np.concatenate([angles[None], sweep_poses(robot, arms)]), robot.config.probes.sweep
+    legs = np.abs(np.diff(path, axis=0) / robot.config.limits.speed).max(-1) + 1e-9
+    times = np.arange(1, robot.steps(duration / speed) + 1) * robot.period * speed
+    pace = np.clip(np.minimum(times, duration - times) / _SWEEP_RAMP, 0, 1) * robot.period * speed
+    gone = np.multiply.outer(np.cumsum(pace), np.minimum(_SWEEP_PACE, legs.sum(0) / pace.sum()))
+    shares = ((gone[:, None] - (np.cumsum(legs, axis=0) - legs)) / legs).clip(0, 1)
+    return angles + (shares[..., None] * np.diff(path, axis=0)).sum(1)
+
+
+class Procedure:
+    """Probes that are safe for every arm of the family, and then moves near the table that rest on a first fit.
+
+    Its driver makes each of `moves`, with the arm at rest between them, and feeds the `recorder`. `report` gets each
+    phase, and the number of probes done. Without `homes`, the arm is at its start pose and is left where it ends.
+    Any driver but a simulator is `external`.
+    """
+
+    def __init__(
+        self,
+        bundle: Bundle,
+        sensed: Sensed,
+        recorder: Recorder,
+        report: Callable[[str, int], object] = lambda *_: None,
+        homes: bool = True,
+        external: bool = False,
+    ) -> None:
+        self._bundle, self._robot, self._sensed, self._recorder = bundle, bundle.robot, sensed, recorder
+        self._report, self._homes, self._external, self._speed = report, homes, external, recorder.speed
+        self._mode, self._count = mode_of(bundle.robot), len(bundle.manifest.probes)
+        self._sent: Array | None = None
+
+    def moves(self) -> Iterator[Move]:
+        yield Move(self._probe())
+        family, stated = self._robot.family, self._recorder.stated
+        if not (self._sweeps or stated.touches):
+            return
+        found = first_estimate(self._bundle, self._recorder.recording())
+        arm = family.safest(found.unit, found.deviation)
+        if self._sweeps:
+            yield Move(self._sweep(arm, last=not stated.touches), arm)
+        if stated.touches:
+            other = family.safest(found.unit, found.deviation, side=-1)
+            depth = float((arm - other)[family.of_kind(Tool, Table)].sum())
+            yield Move(
+                self._touch(arm, float(other[family.of_kind(ServoGain)].prod()), depth),
+                lowered(self._robot, arm, depth),
+            )
+
+    @property
+    def _sweeps(self) -> bool:
+        return bool(self._robot.config.probes.sweep and self._recorder.stated.tracks_hand)
+
+    def _probe(self) -> Iterator[Step]:
+        robot, sensed, speed = self._robot, self._sensed, self._speed
+        if self._homes:
+            self._report("homing", 0)
+            yield from check_gravity(sensed)
+            yield from go_home(sensed, speed)
+            yield from check_gravity(sensed)
+        limits, seen = SafetyFilter(robot, robot.chain.of(robot.family.cautious), speed), []
+        each = robot.steps(robot.config.probes.duration / speed)
+        for index, command in enumerate(self._mode.probe_commands(np.array(self._bundle.manifest.probes), speed)):
+            if index % each == 0:
+                self._report("probing", index // each)
+            seen.append(sensed.observation.copy())
+            if too_low(robot, seen[0], np.array(seen[-3:])):
+                raise CalibrationError("TOO_LOW", TOO_LOW)
+            yield (step := self._recorded(command, limits, probe=True))
+        self._recorder.add_end(sensed.time)
+        if self._external and self._mode.sends == "targets":
+            yield from hold(sensed, step.command, _REST_TIME)
+            if np.abs(sensed.angles - step.command).max() < _EXACT:
+                raise CalibrationError("NO_DATA", ECHO)
+        yield from self._finish(last=not (self._sweeps or self._recorder.stated.touches))
+
+    def _sweep(self, arm: Array, last: bool) -> Iterator[Step]:
+        self._report("probing", self._count)
+        limits = SafetyFilter(self._robot, self._robot.chain.of(arm), self._speed)
+        for command in sweep_commands(self._robot, arm, self._sensed.angles.copy(), self._speed):
+            yield self._recorded(command, limits)
+        yield from self._finish(last)
+
+    def _touch(self, arm: Array, stiffest: float, depth: float) -> Iterator[Step]:
+        """At the point of the sweep that is farthest from the object."""
+        robot, sensed = self._robot, self._sensed
+        self._report("touching", self._count)
+        self._recorder.on = False
+        poses, kinematics = sweep_poses(robot, arm), robot.chain.of(arm)
+        away = length((kinematics.hand(poses) - kinematics.from_tracker(self._recorder.object()))[:, :2])
+        here, there = np.abs(poses - sensed.angles).max(-1).argmin(), np.nan_to_num(away).argmax()
+        for pose in poses[np.linspace(here, there, abs(there - here) + 1).round().astype(int)]:
+            yield from self._glide(pose)
+        self._recorder.touch = yield from touch(sensed, arm, stiffest, depth, self._speed)
+        yield from self._finish(last=True)
+
+    def _glide(self, pose: Array) -> Iterator[Step]:
+        robot, origin = self._robot, self._sensed.angles.copy()
+        seconds = SMOOTH_PEAK * np.abs((pose - origin) / robot.config.limits.speed).max() / _SWEEP_PACE / self._speed
+        steps = robot.steps(seconds) + 2
+        for share in smooth(np.arange(1, steps + 2) / steps):
+            yield Step(origin + (pose - origin) * share, robot.period)
+
+    def _recorded(self, command: Array, limits: SafetyFilter, probe: bool = False) -> Step:
+        """The fit of the driver needs the targets that it really gets, so they are bent to the limits here."""
+        sensed, targets = self._sensed, self._mode.sends == "targets"
+        sent = self._sent = limits(command, sensed.angles, sensed.velocities, origin=self._sent) if targets else command
+        self._recorder.add_step(sensed.time, command if probe else None, sent if targets else None)
+        return Step(sent, self._robot.period)
+
+    def _finish(self, last: bool) -> Iterator[Step]:
+        if last and self._homes:
+            self._report("returning", self._count)
+            for step in go_home(self._sensed, self._speed):
+                yield step
+                # Only now, so that the state at the end of the last probe is still recorded.
+                self._recorder.on = False

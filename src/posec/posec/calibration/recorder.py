@@ -4,60 +4,93 @@ import numpy as np
 
 from posec.bundle import Bundle
 from posec.calibration.recording import EVEN_TIMING, Recording
+from posec.calibration.stated import Stated
 from posec.errors import CalibrationError
 from posec.schema import Array
 from posec.sensing.joints import JointState
 
-MOST_POSES = 400
+MOST_POSES = 600
 MOST_STATES = 2000
 _STEADY_LAG = 0.03  # s by which the time from a stamp to its arrival may vary
 
 
 class Recorder:
-    """Keeps what it is given only while it is `on`. Times are control times, and stamps are the sender's."""
+    """Keeps what it is given only while it is `on`. Times are control times, and stamps are the sender's.
 
-    def __init__(self, bundle: Bundle, speed: float) -> None:
-        self._bundle, self._speed, self.on = bundle, speed, False
+    `frame` is the one that the poses are in, and `touch` holds the angles at which the tool met the table.
+    """
+
+    def __init__(self, bundle: Bundle, speed: float, stated: Stated | None = None) -> None:
+        self._bundle, self.speed, self.stated, self.on = bundle, speed, stated or Stated(), False
+        self.frame = ""
+        self.touch: Array | None = None
         self._states: list[list[float]] = []
-        self._poses: list[list[float]] = []
-        self._steps: list[float] = []
+        self._poses: dict[str, list[list[float]]] = {"hand": [], "object": [], "goal": []}
+        self._probe_times: list[float] = []
         self._commands: list[Array] = []
+        self._targets: list[list[float]] = []
 
-    def add_state(self, state: JointState, stamp: float) -> None:
-        if self.on:
-            self._states.append([state.time, stamp, *state.angles, *state.velocities])
+    def add_state(self, state: JointState, stamp: float, efforts: Array | None = None) -> None:
+        if self.on and not (self._states and state.time == self._states[-1][0] and stamp == self._states[-1][1]):
+            efforts = np.nan * state.angles if efforts is None else efforts
+            self._states.append([state.time, stamp, *state.angles, *state.velocities, *efforts])
 
-    def add_pose(self, time: float, stamp: float, position: Array) -> None:
-        if self.on:
-            self._poses.append([time, stamp, *position])
+    def add_pose(self, time: float, stamp: float, position: Array, point: str = "hand") -> None:
+        if self.on and np.isfinite(position).all():
+            self._poses[point].append([time, stamp, *position])
 
-    def add_step(self, time: float, command: Array | None) -> None:
-        """The first one begins the recording, and one without a command is the end of the last probe."""
+    def add_step(self, time: float, probe: Array | None, target: Array | None = None) -> None:
+        """The first one begins the recording. `probe` is the bundle's own command, and `target` what the driver got."""
         self.on = True
-        self._steps.append(time)
-        self._commands += [] if command is None else [command]
+        if probe is not None:
+            self._probe_times.append(time)
+            self._commands.append(probe)
+        if target is not None:
+            self._targets.append([time, *target])
+
+    def add_end(self, time: float) -> None:
+        """The end of the last probe."""
+        self._probe_times.append(time)
+
+    def object(self) -> Array:
+        """Where it was last seen, or NaN."""
+        return np.array(self._poses["object"][-1][2:]) if self._poses["object"] else np.full(3, np.nan)
 
     def recording(self) -> Recording:
         """The first state is the one at which the first probe went out."""
-        if len(self._states) < 3 or len(self._poses) < 2:
+        if len(self._states) < 3 or (self.stated.tracks_hand and len(self._poses["hand"]) < 2):
             raise CalibrationError("NO_DATA", "too few joint states or hand poses came during the probes")
         joint_times, joints = _timed(np.array(self._states), MOST_STATES)
-        pose_times, hands = _timed(np.array(self._poses), MOST_POSES)
-        angles, velocities = np.split(joints, 2, axis=1)
-        zero, arrivals = joint_times[0], [row[0] for row in self._states]
-        unevenness = max(np.abs(gaps - np.median(gaps)).max() for gaps in map(np.diff, (arrivals, self._steps)))
+        pose_times, hands = np.zeros(0), np.zeros((0, 3))
+        if self.stated.tracks_hand:
+            pose_times, hands = _timed(np.array(self._poses["hand"]), MOST_POSES)
+        angles, velocities, efforts = np.split(joints, 3, axis=1)
+        zero, arrivals, targets = joint_times[0], [row[0] for row in self._states], np.array(self._targets)
+        unevenness = max(np.abs(gaps - np.median(gaps)).max() for gaps in map(np.diff, (arrivals, self._probe_times)))
         return Recording(
             joint_times=joint_times - zero,
             angles=angles,
             velocities=velocities,
             pose_times=pose_times - zero,
             hands=hands,
-            speed=self._speed,
+            speed=self.speed,
             even=bool(unevenness < EVEN_TIMING),
             joints=self._bundle.robot.joints,
             commands=np.array(self._commands),
             bundle_id=self._bundle.id,
+            frame=self.frame,
+            targets=targets[:, 1:] if len(targets) else None,
+            target_times=targets[:, 0] - zero if len(targets) else None,
+            efforts=efforts if np.isfinite(efforts).all() else None,
+            scene=self._scene(),
+            touch=self.touch,
+            stated=self.stated,
         )
+
+    def _scene(self) -> Array | None:
+        """A goal that is stated was not seen, and the object stands in for it."""
+        thing, goal = self._poses["object"], self._poses["goal" if self.stated.goal_height is None else "object"]
+        return np.array([np.median(rows, axis=0)[2:] for rows in (thing, goal)]) if thing and goal else None
 
 
 def _timed(rows: Array, most: int) -> tuple[Array, Array]:

@@ -1,10 +1,11 @@
 """What the sensors gave while the arm was moved. It is calibration's only input."""
 
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import AfterValidator, Field, model_validator
 
+from posec.calibration.stated import Stated
 from posec.model.robot import Robot
 from posec.schema import Array, Numbers, Record
 from posec.sensing.joints import joints_between
@@ -20,14 +21,16 @@ class Recording(Record):
     `speed` below 1 means that the probes were slowed down, and `even` that their steps came on time.
     `commands` (T, n) were asked for, one each control period, by the bundle whose id is `bundle_id`.
     `hands` (K, 3) and any `orientations` (K, 3, 3) are the tracker's. If the poses are `still`, each was taken at rest,
-    at the angles of its own row.
+    at the angles of its own row. They are in the `frame` that is named, or else in the base's.
+    In position mode, `targets` (S, n) went to the driver at `target_times`. `efforts` are the driver's joint torques.
+    `scene` (2, 3) is where the tracker saw object and goal, and at the angles `touch` the tool met the table.
     """
 
     joint_times: Numbers
     angles: Numbers
     velocities: Numbers
     pose_times: Numbers
-    hands: Numbers
+    hands: Annotated[Numbers, AfterValidator(lambda hands: hands if hands.size else np.zeros((0, 3)))]
     speed: float = 1
     even: bool = True
     velocities_derived: bool = False
@@ -36,22 +39,42 @@ class Recording(Record):
     bundle_id: str | None = None
     orientations: Numbers | None = None
     still: bool = False
+    frame: str = ""
+    targets: Numbers | None = None
+    target_times: Numbers | None = None
+    efforts: Numbers | None = None
+    scene: Numbers | None = None
+    touch: Numbers | None = None
+    stated: Stated = Field(default_factory=Stated)
 
     @model_validator(mode="after")
     def _whole(self) -> Self:
-        joints = self.angles.shape == self.velocities.shape and self.angles.shape[-2:-1] == self.joint_times.shape
-        if not joints or self.hands.shape[-2:] != (*self.pose_times.shape, 3) or self.joint_times.size < 2:
+        alike = self.angles.shape == self.velocities.shape and self.angles.shape[-2:-1] == self.joint_times.shape
+        if not alike or self.hands.shape[-2:] != (*self.pose_times.shape, 3) or self.joint_times.size < 2:
             raise ValueError("times and values differ in number")
         if not ((np.diff(self.joint_times) > 0).all() and np.isfinite([*self.joint_times, *self.pose_times]).all()):
             raise ValueError("times must be finite, and those of the joints must rise")
         if not 0 < self.speed <= 1:
             raise ValueError("`speed` must be above 0, and at most 1")
+        *arms, _, joints = self.angles.shape
+        steps = None if self.target_times is None else self.target_times.size
+        shapes = {"targets": (steps, joints), "efforts": self.angles.shape[-2:], "scene": (2, 3), "touch": (joints,)}
+        for key, shape in shapes.items():
+            if (values := getattr(self, key)) is not None and values.shape != (*arms, *shape):
+                raise ValueError(f"`{key}` has the wrong shape")
+            if values is not None and not np.isfinite(values).all():
+                raise ValueError(f"`{key}` must be finite")
         return self
 
     @classmethod
-    def at_control_rate(cls, robot: Robot, observations: Array, commands: Array) -> Self:
-        """From observations (..., T + 1, size): one before the first of `commands`, and one after each."""
+    def at_control_rate(cls, robot: Robot, observations: Array, commands: Array, targets: Array | None) -> Self:
+        """From observations (..., T + 1, size): one before the first step, and one after each."""
         layout, times = robot.layout, np.arange(observations.shape[-2]) * robot.period
+        scene = (
+            np.stack([observations[..., layout.object], observations[..., layout.goal]], -2)
+            if layout.has_object
+            else None
+        )
         return cls(
             joint_times=times,
             angles=observations[..., layout.angles],
@@ -60,10 +83,14 @@ class Recording(Record):
             hands=observations[..., layout.hand],
             joints=robot.joints,
             commands=commands,
+            targets=targets,
+            target_times=None if targets is None else times[:-1],
+            scene=None if scene is None else np.median(scene, axis=-3),
         )
 
     def of_arms(self, rows: slice | int) -> Self:
-        return self.model_copy(update={key: getattr(self, key)[rows] for key in ("angles", "velocities", "hands")})
+        parts = {key: getattr(self, key) for key in ("angles", "velocities", "hands", "targets", "scene")}
+        return self.model_copy(update={key: part[rows] for key, part in parts.items() if part is not None})
 
     def joints_at(self, times: Array) -> tuple[Array, Array]:
         """Angles and velocities (..., K, n) at `times` (..., K)."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from posec.bundle import Bundle
-from posec.calibration.dynamics_fit import has_probes_of
+from posec.calibration.motion_network import has_probes_of
 from posec.calibration.recording import Recording
 from posec.errors import PosecError
 from posec.model.robot import Robot
@@ -55,7 +55,8 @@ def mixture_weights(bundle: Bundle, arms: Array, recording: Recording | None = N
     shared = np.array([within is None for within in refined])
     weights = np.zeros((*arms.shape[:-1], len(base)))
     if manifest.regression is None:
-        base_points, points = (each.clip(-1, 1) * manifest.importance for each in (base[shared], unit))
+        matter = np.flatnonzero(manifest.importance)
+        base_points, points = ((each.clip(-1, 1) * manifest.importance)[..., matter] for each in (base[shared], unit))
         weights[..., shared] = blend(base_points, points, manifest.locality)
     elif recording is None or not has_probes_of(bundle, recording):
         raise PosecError(f"{bundle.name} finds its weights from what its own probes measure, not from parameters")

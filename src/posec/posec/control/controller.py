@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from posec.control.features import Observer
+from posec.control.features import observer_of
 from posec.control.modes import mode_of
 from posec.model.robot import Robot
 from posec.schema import Array
@@ -17,7 +17,7 @@ class Controller:
     def __init__(self, robot: Robot, arms: Array, act: Callable[[Array], Array], speed: float = 1) -> None:
         self.robot, self.act, self.speed = robot, act, speed
         self.kinematics, self._mode = robot.chain.of(arms), mode_of(robot)
-        self.observer = Observer(robot.layout, self.kinematics, robot.config.sensors.track_hand)
+        self.observer = observer_of(robot, self.kinematics)
 
     def __call__(self, observation: Array) -> Array:
         """Joint torques in effort mode, or joint targets for one period from now in position mode."""
@@ -25,5 +25,5 @@ class Controller:
         return self.command(observation, frames, self.act(self.observer.features(observation, frames)))
 
     def command(self, observation: Array, frames: list[Array], action: Array) -> Array:
-        angles = observation[..., self.robot.layout.angles]
+        angles, action = observation[..., self.robot.layout.angles], self.observer.to_base(action, observation)
         return self._mode.command(action, angles, self.kinematics, frames, self.speed)

@@ -15,15 +15,20 @@ SERVO_PERIOD = 0.01  # s between the torques that we compute ourselves, for homi
 HOME = 0.02  # rad from the start pose, within which an arm is there
 _POSTURE_RATE = 0.5  # 1/s
 _TURN_RATE = 4.0  # 1/s
+_TILTING = 0.02  # m of the tip's path that a radian of tilt is worth, at a joint's limit
 _PROBE_RAMP = 0.85  # the share of a position probe in which the arm moves
 SMOOTH_PEAK = 1.875  # the top speed of `smooth`, over its mean speed
 
 
 class Step(NamedTuple):
-    """A command (..., n), and the seconds until the next."""
+    """A command (..., n), and the seconds until the next.
+
+    A driver's setpoint goes to a target from `origin`. Without one, it starts again from the measured angles.
+    """
 
     command: Array
     duration: float
+    origin: Array | None = None
 
 
 def smooth(progress: Array) -> Array:
@@ -37,6 +42,30 @@ def servo_gains(robot: Robot, interval: float) -> tuple[Array, Array]:
     delay = max(interval, SERVO_PERIOD) + robot.longest_delay
     damping = 0.7 * np.array(robot.least_inertia) / delay
     return np.minimum(damping**2 / np.array(robot.inertia), 8 * damping), damping
+
+
+def reach_for(
+    robot: Robot, velocity: Array, angles: Array, kinematics: Kinematics, frames: list[Array], speed: float = 1
+) -> Array:
+    """The angles a period later, by damped least squares for the hand's velocity. Spare joints drift to the start."""
+    jacobian = kinematics.jacobian(frames)
+    if robot.config.control.keep_orientation:
+        turn = cross(frames[-1][..., :3, :3].swapaxes(-1, -2), robot.upright).sum(-2) / 2
+        velocity = np.concatenate([velocity, turn * _TURN_RATE], axis=-1)
+    else:
+        jacobian = jacobian[..., :3, :]
+    posture = (robot.start - angles) * _POSTURE_RATE * speed
+    targets = angles + (posture + least_motion(jacobian, velocity - matvec(jacobian, posture))) * robot.period
+    limits = robot.config.limits
+    if robot.config.control.frame == "base" or not (limits.lower and limits.upper):
+        return targets
+    # A policy that sees no joints cannot steer clear of their limits. The other joints take over, and the tool tilts.
+    inside = np.clip(targets, limits.lower, limits.upper)
+    if not (held := inside != targets).any():
+        return targets
+    weights = np.array([1, 1, 1, _TILTING, _TILTING, _TILTING])[: velocity.shape[-1]]
+    lost = matvec(jacobian, targets - inside) * weights
+    return inside + least_motion(jacobian * weights[:, None] * ~held[..., None, :], lost)
 
 
 class Mode(ABC):
@@ -81,8 +110,8 @@ class Mode(ABC):
         """Which arms cannot stay at rest under `command`, whatever their friction and load."""
 
     @abstractmethod
-    def spare_torque(self, command: Array, angles: Array, acceleration: Array) -> Array:
-        """The part of the motors' torque that does not go into motion."""
+    def spare_torque(self, command: Array, angles: Array, acceleration: Array, trail: Array) -> Array:
+        """The part of the motors' torque that does not go into motion. A delay leaves the arm `trail` behind."""
 
     @abstractmethod
     def holding_torque(self, target: Array, angles: Array) -> Array | None:
@@ -158,7 +187,7 @@ class Effort(Mode):
         return np.where(command > 0, high - angles, angles - low) > self._AT_STOP
 
     @override
-    def spare_torque(self, command: Array, angles: Array, acceleration: Array) -> Array:
+    def spare_torque(self, command: Array, angles: Array, acceleration: Array, trail: Array) -> Array:
         return command - acceleration * self.robot.inertia
 
     @override
@@ -185,24 +214,14 @@ class Position(Mode):
         self.actions, self.bounds, self.servo_period = 3, robot.ranges.clip(-7, 7), robot.period
 
     @cached_property
-    def _upright(self) -> Array:
-        """The hand's axes at the start pose, as rows. No parameter turns a link."""
-        kinematics = self.robot.chain.of(self.robot.family.center)
-        return kinematics.frames(self.robot.start + kinematics.encoder_offsets)[-1][:3, :3].T
+    def _softest(self) -> Array:
+        family = self.robot.family
+        return np.minimum(family.effects(family.cautious).servo_gain, 1)
 
     @override
     def command(self, action: Array, angles: Array, kinematics: Kinematics, frames: list[Array], speed: float) -> Array:
-        """Damped least squares for the hand's velocity. Spare joints drift back to the start pose."""
-        robot, control = self.robot, self.robot.config.control
-        jacobian, wanted = kinematics.jacobian(frames), action * control.hand_speed * speed
-        if control.keep_orientation:
-            axes = frames[-1][..., :3, :3].swapaxes(-1, -2)
-            turn = cross(axes, self._upright).sum(-2) / 2
-            wanted = np.concatenate([wanted, turn * _TURN_RATE], axis=-1)
-        else:
-            jacobian = jacobian[..., :3, :]
-        posture = (robot.start - angles) * _POSTURE_RATE * speed
-        return angles + (posture + least_motion(jacobian, wanted - matvec(jacobian, posture))) * robot.period
+        velocity = action * self.robot.config.control.hand_speed * speed
+        return reach_for(self.robot, velocity, angles, kinematics, frames, speed)
 
     @override
     def probe_commands(self, probes: Array, speed: float = 1) -> Array:
@@ -230,14 +249,13 @@ class Position(Mode):
 
     @override
     def should_move(self, command: Array, angles: Array, kinematics: Kinematics) -> np.ndarray:
-        # Just before its target is due, a controller pulls with its stiffness and its damping together.
         robot = self.robot
-        pull = np.abs(command - angles) * (robot.gains[0] + robot.gains[1] / robot.period)
+        pull = np.abs(command - angles) * robot.gains[0] * self._softest
         return (pull > self._BREAKAWAY * (robot.friction + robot.payload_torque)).any(-1)
 
     @override
-    def spare_torque(self, command: Array, angles: Array, acceleration: Array) -> Array:
-        return self.holding_torque(command, angles)
+    def spare_torque(self, command: Array, angles: Array, acceleration: Array, trail: Array) -> Array:
+        return self.holding_torque(command - trail, angles)
 
     @override
     def holding_torque(self, target: Array, angles: Array) -> Array:

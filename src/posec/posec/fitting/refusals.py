@@ -1,11 +1,9 @@
 """Why a fit cannot be believed. Each usual mistake is undone in turn, to see whether that explains the poses."""
 
-from collections.abc import Iterator
-from itertools import combinations
-
 import numpy as np
 
 from posec.calibration.geometry_fit import Samples
+from posec.calibration.joint_order import best_order
 from posec.calibration.readers.request import LONGEST_LATENCY, METRES, FitSettings
 from posec.errors import CalibrationError
 from posec.fitting.arm import Arm
@@ -131,37 +129,8 @@ def _mistake(found: Solution, poor: bool) -> str | None:
         offsets = [samples.joints(offset)[0] for offset in _OFFSETS]
         if explains(guess := best(offsets)):
             return _clocks(_OFFSETS[guess.variant])
-    # Several mistakes may have been made, so the best change is kept, and the next is tried on top of it.
-    order, guess = np.arange(1, len(arm.joints) + 1), given
-    for _ in arm.joints:
-        orders = list(_neighbours(order, arm.joints))
-        better = best([angles[:, np.abs(each) - 1] * np.sign(each) for each in orders])
-        if better.misfit > 0.9 * guess.misfit:
-            break
-        order, guess = orders[better.variant], better
-    return _wrong_order(order, arm.joints) if explains(guess) else None
-
-
-def _neighbours(order: np.ndarray, joints: list[str]) -> Iterator[np.ndarray]:
-    """An order holds each joint's column, counted from 1, and negative where its sign is flipped."""
-    alphabetical = np.argsort(joints)
-    yield from (order[::-1], order[alphabetical], order[np.argsort(alphabetical)], -order)
-    yield from (np.roll(order, shift) for shift in (1, -1))
-    yield from order * (1 - 2 * np.eye(len(order), dtype=int))
-    for pair in map(list, combinations(range(len(order)), 2)):
-        swapped = order.copy()
-        swapped[pair] = order[pair[::-1]]
-        yield swapped
-
-
-def _wrong_order(order: np.ndarray, joints: list[str]) -> str:
-    changes = [
-        f"{joint} is {'minus ' * (column < 0)}what is recorded as {joints[abs(column) - 1]}"
-        for index, (joint, column) in enumerate(zip(joints, order.tolist(), strict=True))
-        if column != index + 1
-    ]
-    mistake = "have the wrong sign" if (np.diff(np.abs(order)) == 1).all() else "are in the wrong order"
-    return f"the joints {mistake}: the poses fit if {', and '.join(changes)}. Correct the recording or the model"
+    message, guess = best_order(angles, arm.joints, best, given)
+    return f"{message}. Correct the recording or the model" if explains(guess) else None
 
 
 def _wrong_scale(found: Solution, scale: float) -> str:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from posec.calibration.family_fit import family_prior
+from posec.calibration.family_fit import UNINFORMED, family_prior
 from posec.calibration.geometry_fit import Prior
 from posec.calibration.sighting import Sighting
 from posec.fitting.arm import Arm
@@ -37,7 +37,8 @@ def prior_of(
             basis[turns, turns] = _FREE_TURN * base[:3, :3] * [[0], [1], [1]]
     if arm.bundle and joints:
         # Its family may say that a link is known far less well than that.
-        own = family_prior(arm.bundle.robot, sighting)[1]
-        sighting.split(own).bases[:] = sighting.split(own).marker[:] = 0
+        robot = arm.bundle.robot
+        own = UNINFORMED * family_prior(robot, sighting)[1][~robot.family.minor[robot.family.geometric]]
+        sighting.split(own).bases[:] = sighting.split(own).marker[:] = sighting.split(own).scale[:] = 0
         basis = np.vstack([basis, own[own.any(1)]])
     return Prior(mean, basis, np.pad(learned, [(0, 0), (0, len(basis) - sighting.size)]) > 0)

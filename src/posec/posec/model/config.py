@@ -11,7 +11,7 @@ from posec.model.parameters import KINDS, KindName
 from posec.schema import NonNegative, Positive, Range, Record, Seconds, Vector
 
 MAX_JOINTS = 12
-MAX_PARAMETERS = 96
+MAX_PARAMETERS = 160
 type PerJoint = Annotated[list[float], Field(max_length=MAX_JOINTS)]
 type PositivePerJoint = Annotated[list[Positive], Field(max_length=MAX_JOINTS)]
 type NonNegativePerJoint = Annotated[list[NonNegative], Field(max_length=MAX_JOINTS)]
@@ -39,6 +39,7 @@ class Control(Record):
     damping: PositivePerJoint | None = None
     hand_speed: Positive = 0.25
     keep_orientation: bool = False
+    frame: Literal["base", "task"] = "base"
 
 
 class Limits(Record):
@@ -53,6 +54,14 @@ class Limits(Record):
     workspace: tuple[Range, Range, Range] | None = None
 
 
+class WorstTracker(Record):
+    """The poorest tracker that the policies practise with."""
+
+    pose_noise: NonNegative
+    pose_latency: Annotated[float, Field(ge=0, le=1)]
+    object_rate: Annotated[float, Field(ge=0.1)]
+
+
 class Sensors(Record):
     pose_noise: NonNegative = 0.001
     pose_latency: Seconds = (0, 0.03)
@@ -61,6 +70,7 @@ class Sensors(Record):
     object_rate: Annotated[float, Field(ge=0.1)] | None = None
     object_gaps: NonNegative = 0
     track_hand: bool = False
+    worst: WorstTracker | None = None
 
 
 class Reflex(Record):
@@ -144,6 +154,7 @@ class Probes(Record):
     duration: Annotated[float, Field(gt=0, le=10)] = 1.5
     amplitude: Positive = 0.6
     clearance: NonNegative = 0.1
+    sweep: Annotated[float, Field(ge=0, le=30)] = 0
     random: bool = False
 
 
@@ -191,6 +202,10 @@ class Config(Record):
                 raise ValueError(f"{message}, and is {steps:.4g}")
         if control.mode == "position" and not (control.stiffness and control.damping and limits.speed):
             raise ValueError("position mode needs control.stiffness, control.damping and limits.speed")
+        if control.frame == "task" and not (control.mode == "position" and self.task.object):
+            raise ValueError("control.frame: `task` needs position mode, and a task with an object")
+        if self.probes.sweep and control.mode != "position":
+            raise ValueError("probes.sweep: needs position mode")
         if (limits.lower is None) != (limits.upper is None):
             raise ValueError("limits: give both `lower` and `upper`, or neither")
         if not any(self.arm.tool_axis):

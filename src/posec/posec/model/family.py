@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
 from posec.errors import PosecError, unknown
 from posec.model.config import MAX_PARAMETERS, Config
-from posec.model.parameters import KINDS, Effects, Kind, Parameter, Tool
+from posec.model.parameters import KINDS, Effects, Kind, Parameter, TrackerRotation
 from posec.schema import Array
 
 
@@ -16,19 +17,17 @@ def expand(config: Config, link_lengths: Sequence[float]) -> list[Parameter]:
     parameters = []
     for name, entry in config.family.items():
         kind = KINDS[entry.kind]
-        for key in ("joint", "axis"):
-            if getattr(entry, key) and key != kind.takes:
+        choices, chosen = {"joint": config.arm.joints, "axis": "xyz"}, {"joint": entry.joint, "axis": entry.axis}
+        for key, value in chosen.items():
+            if value and key not in kind.takes:
                 raise PosecError(f"family.{name}: a {entry.kind} takes no `{key}`")
-        targets = config.arm.joints if kind.takes == "joint" else ["x", "y", "z"]
-        if chosen := entry.joint or entry.axis:
-            indices = {name: targets.index(chosen)}
-        elif kind.takes:
-            indices = {f"{name}_{target}": i for i, target in enumerate(targets)}
-        else:
-            indices = {name: 0}
-        for full_name, index in indices.items():
+        for index, targets in enumerate(product(*(choices[key] for key in kind.takes))):
+            pairs = list(zip(kind.takes, targets, strict=True))
+            if any(chosen[key] not in (None, target) for key, target in pairs):
+                continue
+            full_name = "_".join([name, *(target for key, target in pairs if not chosen[key])])
             try:
-                nominal = kind.nominal(link_lengths, index)
+                nominal = kind.nominal(config, link_lengths, index)
             except ValueError as error:
                 raise PosecError(f"family.{name}: {error}") from None
             nominal = nominal if entry.nominal is None else entry.nominal
@@ -53,8 +52,12 @@ class Family:
         low, high = (self._linear(np.array([getattr(p, end) for p in parameters])) for end in ("low", "high"))
         self._middle, self._half = (high + low) / 2, (high - low) / 2
         self.center = self.from_unit(np.zeros(len(parameters)))
-        self.geometric = np.array([p.behaviour.geometric for p in parameters])
+        self.geometric = np.array([p.behaviour.found_from == "hand" for p in parameters])
+        self.dynamic = np.array([p.behaviour.found_from == "motion" for p in parameters])
+        self.free = np.array([p.behaviour.free for p in parameters])
+        self.minor = np.array([p.behaviour.minor for p in parameters])
         self.physical = np.array([p.behaviour.physical for p in parameters])
+        self.towards_caution = np.array([p.behaviour.cautious for p in parameters], float)
         self.least_possible = np.array([p.behaviour.least for p in parameters])
         rule = config.reachable
         self._summed = [self._position(name, "reachable.sum") for name in rule.sum] if rule else []
@@ -76,8 +79,14 @@ class Family:
 
     @cached_property
     def cautious(self) -> Array:
-        """What an uncalibrated arm is taken for: the middle one with the longest tool, so that none meets the table."""
-        return self.from_unit(self.of_kind(Tool) * 1.0)
+        """What an uncalibrated arm is taken for: the softest one, with the longest tool over the highest table."""
+        return self.from_unit(self.towards_caution)
+
+    def safest(self, unit: Array, deviation: Array, side: int = 1) -> Array:
+        """The safest arms (..., P) to assume, of those that an estimate allows. A `side` of -1 gives the other end."""
+        towards = side * self.towards_caution
+        room = np.minimum(2 * deviation, np.maximum(1 - unit * towards, 0))
+        return self.from_unit(unit + towards * room)
 
     def arm(self, values: Mapping[str, float]) -> Array:
         """The arm with these named values, and the middle of the family for the rest."""
@@ -99,6 +108,18 @@ class Family:
     def unit_size(self, arms: Array) -> Array:
         """How much each parameter changes for one step in unit coordinates, near `arms`."""
         return self._half * np.where(self._log, arms, 1)
+
+    def errors(self, estimates: Array, arms: Array) -> Array:
+        """Estimates less the truth, (..., P). Two rotation vectors a whole turn apart are the same rotation."""
+        errors, turn = estimates - arms, self.of_kind(TrackerRotation)
+        if turn.sum() == 3:
+            true = arms[..., turn]
+            other = errors[..., turn] + 2 * np.pi * true / np.maximum(
+                np.linalg.norm(true, axis=-1, keepdims=True), 1e-9
+            )
+            nearer = (other**2).sum(-1, keepdims=True) < (errors[..., turn] ** 2).sum(-1, keepdims=True)
+            errors[..., turn] = np.where(nearer, other, errors[..., turn])
+        return errors
 
     def reachable(self, arms: Array) -> np.ndarray:
         return arms[..., self._summed].sum(-1) > self._above

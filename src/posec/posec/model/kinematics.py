@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from posec.model.parameters import Effects, Parameter, TrackerRotation
+from posec.model.parameters import Effects, JointTilt, MarkerOffset, Parameter
 from posec.schema import Array, Record, Vector
 
 _NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
@@ -50,7 +51,7 @@ def matvec(matrix: Array, vector: Array) -> Array:
     return (matrix @ vector[..., None])[..., 0]
 
 
-def unexplained(torques: Array, cause: Array, least: float, most: float) -> Array:
+def unexplained(torques: Array, cause: Array, least: float, most: Array | float) -> Array:
     """What is left of `torques` (..., n) after the multiple of `cause`, within bounds, that explains them best."""
     share = (torques * cause).sum(-1, keepdims=True) / ((cause**2).sum(-1, keepdims=True) + 1e-12)
     return torques - share.clip(least, most) * cause
@@ -85,7 +86,10 @@ class Chain:
         self.turns = np.concatenate([part[:n, :3, :3] for part in (self.origins, self.first, self.second)], axis=1)
 
         self.parameters = parameters
-        self.askew = any(isinstance(p.behaviour, TrackerRotation) for p in parameters)
+        self.tilted, self.marked = (
+            any(isinstance(p.behaviour, k) for p in parameters) for k in (JointTilt, MarkerOffset)
+        )
+        self.tool_axes = _axes_around(np.array(tool_axis, float))
         # Where each joint, and then the hand, goes when its link or the tool is longer.
         outward = np.vstack([self.origins[:n, :3, 3], self.origins[n, :3, :3] @ tool_axis])
         self._outward = outward / np.maximum(length(outward), 1e-12)[:, None]
@@ -102,26 +106,60 @@ class Chain:
         effects = Effects(self.parameters, self.joints, arms)
         origins = np.broadcast_to(self.origins, (*arms.shape[:-1], *self.origins.shape)).copy()
         origins[..., :3, 3] += effects.lengthening[..., None] * self._outward
-        turn = rotation_matrix(effects.tracker_rotation)
-        return Kinematics(self, origins, effects.encoder_offsets, effects.tracker_offset, turn)
+        joints, each = origins[..., :-1, :3, :], (*arms.shape[:-1], self.joints, 3)
+        joints[..., 3] += matvec(joints[..., :3], effects.joint_shifts.reshape(each))
+        origins[..., 0, 2, 3] -= effects.table_rise
+        first, second = self.first, self.second
+        if self.tilted:
+            joints[..., :3] = joints[..., :3] @ rotation_matrix(effects.joint_tilts.reshape(each))
+            first = origins[..., :-1, :, :] @ self._twists
+            second = first @ self._twists
+        turn = rotation_matrix(effects.tracker_rotation) * (1 + effects.tracker_scale[..., None, None])
+        return Kinematics(
+            self,
+            origins,
+            first,
+            second,
+            effects.encoder_offsets,
+            matvec(self.tool_axes, effects.marker_offset),
+            effects.table_rise,
+            effects.tracker_offset + turn[..., 2] * effects.table_rise[..., None],
+            turn,
+        )
+
+
+def _axes_around(direction: Array) -> Array:
+    """A rotation whose z axis is `direction`, and whose x axis is as near as can be to x, or else to y."""
+    z = direction / length(direction)
+    x = np.eye(3)[int(abs(z[0]) > 0.8)]
+    x = (x - z * (x @ z)) / length(cross(x, z))
+    return np.column_stack([x, cross(z, x), z])
 
 
 @dataclass(frozen=True)
 class Kinematics:
-    """Encoders read the angle plus `encoder_offsets`. The tracker reads `tracker_rotation @ p + tracker_offset`."""
+    """Positions are in the task's frame: the base's, raised by `table_rise` to put the table where the task has it.
+
+    Encoders read the angle plus `encoder_offsets`. The tracker reads `tracker_matrix @ p + tracker_offset`, and
+    `marker` is its point in the hand's frame.
+    """
 
     chain: Chain
     origins: Array
+    first: Array
+    second: Array
     encoder_offsets: Array
+    marker: Array
+    table_rise: Array
     tracker_offset: Array
-    tracker_rotation: Array
+    tracker_matrix: Array
 
     def frames(self, angles: Array) -> list[Array]:
         """The pose (..., 4, 4) of each link and then of the hand, for encoder readings (..., n)."""
         chain = self.chain
         q = angles - self.encoder_offsets
         sine = (np.where(chain.slides, q, np.sin(q)) if chain.any_slides else np.sin(q))[..., None, None]
-        local = self.origins[..., :-1, :, :] + sine * chain.first + (1 - np.cos(q))[..., None, None] * chain.second
+        local = self.origins[..., :-1, :, :] + sine * self.first + (1 - np.cos(q))[..., None, None] * self.second
         frames = [local[..., 0, :, :]]
         for joint in range(1, chain.joints):
             frames.append(frames[-1] @ local[..., joint, :, :])
@@ -130,6 +168,8 @@ class Kinematics:
 
     def hand(self, angles: Array) -> Array:
         """The last of `frames`' positions. Carrying one point to the base is several times quicker on a batch."""
+        if self.chain.tilted:
+            return self.frames(angles)[-1][..., :3, 3]
         chain, turned = self.chain, angles - self.encoder_offsets
         lead, q = turned.shape[:-1], np.ascontiguousarray(turned.reshape(-1, chain.joints).T)
         # The links' offsets (n + 1, 3, rows).
@@ -165,15 +205,43 @@ class Kinematics:
         moment = outboard @ (points + matvec(rotations, chain.centers)) - mass * points
         return -(axes * np.where(chain.slides[:, None], mass * gravity, cross(moment, gravity))).sum(-1)
 
+    def mass_jacobians(self, angles: Array) -> Array:
+        """How each link's centre, the tool's middle and its tip move with each joint, (..., n + 2, 3, n)."""
+        chain, frames = self.chain, self.frames(angles)
+        (axes, points, rotations), tip = self._axes(frames), frames[-1][..., None, :3, 3]
+        flange = points[..., -1:, :] + matvec(rotations[..., -1:, :, :], chain.origins[-1, :3, 3])
+        centers = np.concatenate([points + matvec(rotations, chain.centers), (flange + tip) / 2, tip], axis=-2)
+        linear = cross(axes[..., None, :, :], centers[..., None, :] - points[..., None, :, :])
+        linear = np.where(chain.slides[:, None], axes[..., None, :, :], linear)
+        return (linear * np.tri(chain.joints + 2, chain.joints)[..., None]).swapaxes(-1, -2)
+
     def load_torque(self, angles: Array, gravity: Array) -> Array:
         """The torques (..., n) that hold one kilogram at the hand up."""
         return -gravity @ self.jacobian(self.frames(angles))[..., :3, :]
 
     def to_tracker(self, points: Array) -> Array:
-        return (matvec(self.tracker_rotation, points) if self.chain.askew else points) + self.tracker_offset
+        return matvec(self.tracker_matrix, points) + self.tracker_offset
 
     def from_tracker(self, points: Array) -> Array:
-        return matvec(self.tracker_rotation.swapaxes(-1, -2), points - self.tracker_offset)
+        return matvec(self._tracker_inverse, points - self.tracker_offset)
+
+    def from_base(self, point: Array) -> Array:
+        return point - self.table_rise[..., None] * [0, 0, 1]
+
+    def tracked(self, angles: Array) -> Array:
+        """Where the tracker sees the hand's marker."""
+        if not self.chain.marked:
+            return self.to_tracker(self.hand(angles))
+        hand = self.frames(angles)[-1]
+        return self.to_tracker(hand[..., :3, 3] + matvec(hand[..., :3, :3], self.marker))
+
+    def tip_from_marker(self, seen: Array, hand: Array) -> Array:
+        """The tool's tip, from where the tracker has `seen` the marker and from the hand's pose (..., 4, 4)."""
+        return self.from_tracker(seen) - matvec(hand[..., :3, :3], self.marker)
+
+    @cached_property
+    def _tracker_inverse(self) -> Array:
+        return np.linalg.inv(self.tracker_matrix)
 
     def _axes(self, frames: list[Array]) -> tuple[Array, Array, Array]:
         links = np.concatenate(frames[:-1], axis=-2).reshape(*frames[0].shape[:-2], -1, 4, 4)

@@ -13,13 +13,15 @@ def columns(sizes: Mapping[str, int]) -> dict[str, slice]:
 class Layout:
     """An observation is joint angles, joint velocities, then the positions of hand, object (if any) and goal."""
 
-    def __init__(self, joints: int, has_object: bool) -> None:
+    def __init__(self, joints: int, has_object: bool, task_frame: bool = False) -> None:
         self.has_object = has_object
         self.points = ["hand", "object", "goal"] if has_object else ["hand", "goal"]
         self.terms = columns({"angles": joints, "velocities": joints, "hand": 3, "object": 3 * has_object, "goal": 3})
         self.angles, self.velocities, self.hand, self.object, self.goal = self.terms.values()
         self.size = self.goal.stop
-        # A policy also sees the hand's x and y axes, and the step from each point to the next.
-        steps = {"to_object": 3 * has_object, "to_goal": 3}
-        _, self.hand_axes, self.to_object, self.to_goal = columns({"": self.size, "axes": 6} | steps).values()
+        if task_frame:
+            features = columns({"hand_velocity": 3, "to_object": 3, "to_goal": 1})
+        else:
+            features = columns({"observation": self.size, "hand_axes": 6, "to_object": 3 * has_object, "to_goal": 3})
+        self.to_object, self.to_goal = features["to_object"], features["to_goal"]
         self.feature_size = self.to_goal.stop

@@ -10,7 +10,7 @@ from posec.model.config import Config
 from posec.model.family import Family
 from posec.model.kinematics import Chain, Link, length
 from posec.model.layout import Layout
-from posec.model.parameters import Parameter
+from posec.model.parameters import Parameter, TrackerOffset, TrackerRotation
 from posec.schema import Array, Record, Vector
 
 
@@ -46,7 +46,7 @@ class Robot(Record):
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(len(self.joints), has_object=self.config.task.object is not None)
+        return Layout(len(self.joints), self.config.task.object is not None, self.config.control.frame == "task")
 
     @cached_property
     def start(self) -> Array:
@@ -79,6 +79,18 @@ class Robot(Record):
         kinematics = self.chain.of(self.family.cautious)
         return length(kinematics.jacobian(kinematics.frames(self.start))[:3].T)
 
+    @cached_property
+    def upright(self) -> Array:
+        """The hand's axes at the start pose, as rows."""
+        kinematics = self.chain.of(self.family.center)
+        return kinematics.frames(self.start + kinematics.encoder_offsets)[-1][:3, :3].T
+
+    @cached_property
+    def finds_tracker(self) -> bool:
+        """Whether the tracker may stand anywhere. Policies that steer by it need it where they were trained."""
+        placing = self.family.of_kind(TrackerOffset, TrackerRotation).sum()
+        return bool(placing == 6 and not self.config.sensors.track_hand)
+
     @property
     def joints(self) -> list[str]:
         return self.config.arm.joints
@@ -91,6 +103,10 @@ class Robot(Record):
     def longest_delay(self) -> float:
         """The longest time that a command takes to reach the motors."""
         return self.config.control.command_delay[1] + float(self.family.greatest.delay)
+
+    @property
+    def highest_table(self) -> float:
+        return self.config.task.table + float(self.family.greatest.table_rise)
 
     def steps(self, seconds: float) -> int:
         return round(seconds * self.config.control.rate)

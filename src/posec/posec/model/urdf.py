@@ -79,7 +79,9 @@ def skeleton(robot: Robot, arm: Array, prefix: str = "") -> str:
 
 
 def _origins(robot: Robot, arm: Array) -> Array:
-    frames = [np.eye(4), *robot.chain.of(arm).frames(np.zeros(len(robot.joints)))]
+    kinematics, base = robot.chain.of(arm), np.eye(4)
+    base[:3, 3] = kinematics.from_base(np.zeros(3))
+    frames = [base, *kinematics.frames(np.zeros(len(robot.joints)))]
     return np.array([np.linalg.solve(parent, child) for parent, child in pairwise(frames)])
 
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from posec.bundle import Bundle
 from posec.calibration import Calibration
-from posec.calibration.dynamics_fit import why_only_geometry
+from posec.calibration.motion_network import needs_network, why_only_geometry
 from posec.errors import PosecError
+from posec.model.parameters import Parameter, Table
 
 
 def describe_bundle(bundle: Bundle) -> str:
@@ -27,7 +28,7 @@ def describe_bundle(bundle: Bundle) -> str:
         "limits:",
         *(f"  {key}: {value}" for key, value in config.limits.model_dump(mode="json", exclude_none=True).items()),
         "family:",
-        *(f"  {p.name}: {p.low:g} to {p.high:g} {p.unit}" for p in bundle.robot.parameters),
+        *dict.fromkeys(f"  {_label(p)}: {p.low:g} to {p.high:g} {p.unit}" for p in bundle.robot.parameters),
     ]
     try:
         # The id does not cover the results, so they may be anything.
@@ -37,6 +38,10 @@ def describe_bundle(bundle: Bundle) -> str:
             f"the `results` in {bundle.name}'s manifest were edited, and cannot be read ({error!r}). "
             "Restore them, or remove that key: the bundle runs without it"
         ) from None
+
+
+def _label(parameter: Parameter) -> str:
+    return f"each {parameter.kind}" if parameter.behaviour.minor else parameter.name
 
 
 def describe_results(results: Mapping[str, Any]) -> str:
@@ -76,12 +81,18 @@ def describe_refinement(found: Mapping[str, Any]) -> str:
 
 
 def describe_calibration(bundle: Bundle, calibration: Calibration, truth: Mapping[str, float] | None = None) -> str:
-    width = max(map(len, [*calibration.parameters, "parameter"]))
+    width = max(map(len, [*map(_label, bundle.robot.parameters), "parameter"]))
     lines = [f"{'parameter':<{width}}  estimate  ± (95%)" + ("     true" if truth else "")]
+    largest_minor: dict[Parameter, float] = {}
     for p in bundle.robot.parameters:
+        if p.behaviour.minor:
+            largest_minor[p] = abs(calibration.parameters[p.name])
+            continue
         true = f" {truth[p.name]:8.4f}" if truth else ""
         value, spread = calibration.parameters[p.name], 1.96 * calibration.uncertainty[p.name]
         lines.append(f"{p.name:<{width}}  {value:8.4f} {spread:8.4f}{true}  {p.unit}")
+    for kind, unit in dict.fromkeys((p.kind, p.unit) for p in largest_minor):
+        lines.append(f"the largest {kind} is {max(v for p, v in largest_minor.items() if p.kind == kind):.4f} {unit}")
     weights = calibration.weights
     largest = ", ".join(f"#{index} {weights[index]:.2f}" for index in np.argsort(-weights)[:4] if weights[index])
     lines += [
@@ -92,6 +103,21 @@ def describe_calibration(bundle: Bundle, calibration: Calibration, truth: Mappin
 
 
 def caveats(bundle: Bundle, calibration: Calibration) -> list[str]:
-    """Why a part of the family went unmeasured, if one did."""
-    reason = calibration.samples and why_only_geometry(bundle, calibration.samples)
-    return [reason] if reason else []
+    """What went unmeasured, and why."""
+    robot, recording = bundle.robot, calibration.samples
+    if recording is None:
+        return []
+    stated = recording.stated
+    found = {
+        "With no tracker on the hand, the arm's kinematics and the frame of the other poses were taken on trust, "
+        "and a change of tool will go unnoticed": not stated.tracks_hand,
+        "The recording has no targets, so only geometry was measured: calibrate again for the rest": (
+            robot.family.dynamic.any() and not needs_network(robot) and recording.targets is None
+        ),
+        f"The table was not measured, and is taken to be at z = {robot.config.task.table:g} m: "
+        "set table_height, or calibrate with object and goal in view": (
+            robot.family.of_kind(Table).any() and stated.table_height is None and recording.scene is None
+        ),
+    }
+    reason = why_only_geometry(bundle, recording)
+    return [*([reason] if reason else []), *(text for text, holds in found.items() if holds)]

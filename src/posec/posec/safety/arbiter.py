@@ -161,11 +161,11 @@ class Arbiter:
     def command(self, now: Time) -> Step | None:
         guard = self.guard
         self._watch(now)
-        step = None if self._muted else guard.command(now.steady)
+        step = None if self._muted else guard.command(*now)
         if self._exiting and (guard.braking or (guard.adds_gravity and guard.output.sent is not None)):
             self._exiting = False
             guard.retire()
-            step = guard.command(now.steady) or step
+            step = guard.command(*now) or step
         self._heed_guard(now)
         return step
 

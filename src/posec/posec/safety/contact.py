@@ -21,8 +21,9 @@ _NEARLY = 0.85  # of a window, which is enough to judge by
 class _Contact(StopRule):
     """`max_load` (kg) of extra weight at the hand is left to the monitor, which can name it."""
 
-    def __init__(self, limits: SafetyFilter, max_load: float) -> None:
+    def __init__(self, limits: SafetyFilter, max_load: float, servo_gain: Array) -> None:
         self._limits, self._robot, self._max_load = limits, limits.robot, max_load
+        self._softness = np.minimum(servo_gain, 1)[..., None]
         self._excess = self._moved = np.zeros(0)
 
     @override
@@ -42,34 +43,39 @@ class _Contact(StopRule):
 
     def _without_load(self, torques: Array, angles: Array) -> Array:
         kinematics, robot = self._limits.kinematics, self._robot
-        heaviest = self._max_load + float(robot.family.greatest.payload)
+        heaviest = self._max_load + robot.family.greatest.payload / self._softness
         return unexplained(torques, kinematics.load_torque(angles, np.array(robot.gravity)), 0, heaviest)
 
 
 class ContactUnderTargets(_Contact):
-    """A trajectory controller's torque follows from how far the arm falls short of each target.
+    """A position driver's torque follows from how far the arm falls short of its setpoint, as that was a lag ago.
 
-    It is judged over the present control step, and more strictly over the last two, in which transients cancel.
+    The arm is free if some lag leaves no more than friction and inertia explain. It is judged over the present control
+    step, and more strictly over the last two, in which transients cancel.
     """
 
     _TOLERANCES = (0.008, 0.006)  # rad of tracking error
-    _LONGEST_LAG = 0.06  # s by which a free arm may trail its targets
-    _TRANSIENT = 0.5  # of the change from one step to the next, which a free arm may not have made yet
+    _LAG_ROOM = 0.04  # s beyond the family's longest delay
+    _LAG_STEP = 0.015  # s
+    _ROUNDING = 0.02  # s times a change of speed: a servo rounds the corners of its setpoint's path
     _COUPLING = 0.8  # of the most torque that the other joints' acceleration can cause
 
-    def __init__(self, limits: SafetyFilter, max_load: float) -> None:
-        super().__init__(limits, max_load)
+    def __init__(self, limits: SafetyFilter, max_load: float, servo_gain: Array) -> None:
+        super().__init__(limits, max_load, servo_gain)
+        self._lags = np.arange(0, self._robot.longest_delay + self._LAG_ROOM + 1e-9, self._LAG_STEP)
         self._from: JointState | None = None
-        self._step = self._change = np.zeros(len(self._robot.joints))
+        # The setpoint at the start of each of the last few steps, and at the end of the present one.
+        self._path = np.zeros(0)
         self._levers = self._robot.levers + 1e-9
-        # For this step and the one before: the mean torque, velocity and acceleration, and the change of step.
-        self._now: Array | None = None
-        self._before: Array | None = None
+        # For this step and the one before: each lag's mean torque, the acceleration, and the change of speed asked for.
+        self._now: list[Array] | None = None
+        self._before: list[Array] | None = None
 
     @override
     def note(self, asked: Array, sent: Array, state: JointState) -> None:
-        step = sent - state.angles
-        self._from, self._step, self._change = state, step, step - self._step
+        if self._from is None:
+            self._path = np.array([state.angles] * (int(self._lags[-1] / self._robot.period) + 4))
+        self._from, self._path = state, np.concatenate([self._path[1:], sent[None]])
         self._before, self._now = self._now, None
 
     @override
@@ -78,31 +84,41 @@ class ContactUnderTargets(_Contact):
         if start is None or (elapsed := state.time - start.time) < _NEARLY * min(robot.period, _WINDOW):
             return np.array(False)
         (stiffness, damping), self._moved = robot.gains, state.angles - start.angles
-        span, gained = min(elapsed, robot.period), state.velocities - start.velocities
-        # The mean torque since the command, if the arm went along a cubic, less what it took to change speed.
-        gain = stiffness / 2 + damping / span
-        torques = gain * (self._step * span / robot.period - self._moved)
-        torques += gained * (stiffness * span / 12 - np.array(robot.inertia) / span)
-        # A command that comes late costs what the arm would have covered at the speed that it had.
-        mean = self._moved / elapsed
-        trailing = np.where(np.abs(start.velocities) > np.abs(mean), start.velocities, mean)
-        self._now = np.array([torques, trailing, gained / span, self._change])
-        torques, velocities, acceleration, change = np.stack(
-            [self._now, (self._now + (0 if self._before is None else self._before)) / 2], axis=1
+        gained = state.velocities - start.velocities
+        first, middle, last = (self._setpoints(time - self._lags) for time in (0, elapsed / 2, elapsed))
+        # The mean error since the command, if the arm went along a cubic.
+        error = (first + 4 * middle + last) / 6 - (start.angles + self._moved / 2 - gained * elapsed / 12)
+        torques = stiffness * error + damping * (last - first - self._moved) / elapsed
+        corners = np.abs(np.diff(self._path, 2, axis=0)[-2:]).max(0) / robot.period
+        self._now = [torques, gained / elapsed, corners]
+        gain, worst = stiffness / 2 + damping / elapsed, np.array(0.0)
+        windows = (
+            self._now,
+            [(now + before) / 2 for now, before in zip(self._now, self._before or self._now, strict=True)],
         )
-        torques = unexplained(torques, gain * velocities, -self._LONGEST_LAG / 2, self._LONGEST_LAG)
-        steady = np.array([self._evened(robot.friction + gain * tolerance) for tolerance in self._TOLERANCES])
-        coupled = self._most_inertial(acceleration) - np.abs(acceleration) * robot.inertia
-        allowed = steady.reshape(2, *[1] * (state.angles.ndim - 1), -1) + self._COUPLING * coupled
-        allowed = allowed + gain * self._TRANSIENT * np.abs(change)
-        if (np.abs(torques) <= allowed).all():
-            return np.array(False)
-        self._excess = (np.abs(self._without_load(torques, state.angles)) / allowed).max(0)
-        return (self._excess > 1).any(-1)
+        for tolerance, (torques, acceleration, corners) in zip(self._TOLERANCES, windows, strict=True):
+            # A stiffer driver than the model's shows anything from none of the joint's own inertia to all of it.
+            own = acceleration * robot.inertia / self._softness
+            coupled = self._most_inertial(acceleration) / self._softness - np.abs(own)
+            allowed = self._evened(robot.friction / self._softness + gain * tolerance) + np.abs(own) / 2
+            allowed = allowed + self._COUPLING * coupled + gain * self._ROUNDING * corners
+            excess = np.abs(torques - own / 2) / allowed
+            if (excess.max(-1).min(0) > 1).any():
+                excess = np.abs(self._without_load(torques - own / 2, state.angles)) / allowed
+            worst = np.maximum(worst, np.take_along_axis(excess, excess.max(-1, keepdims=True).argmin(0)[None], 0)[0])
+        self._excess = worst
+        return (worst > 1).any(-1)
+
+    def _setpoints(self, times: Array) -> Array:
+        """At `times` (L,) since the last command, (L, ..., n)."""
+        place = np.minimum(times / self._robot.period, 1) + len(self._path) - 2
+        index = np.minimum(place.astype(int), len(self._path) - 2)
+        share = (place - index).reshape(-1, *[1] * (self._path.ndim - 1))
+        return self._path[index] * (1 - share) + self._path[index + 1] * share
 
     def _evened(self, torques: Array) -> Array:
         """A soft wrist would notice a far lighter touch than the rest. It gets the force that most joints allow."""
-        return np.maximum(torques, np.median(torques / self._levers) * self._levers)
+        return np.maximum(torques, np.median(torques / self._levers, -1, keepdims=True) * self._levers)
 
 
 class ContactUnderTorques(_Contact):
@@ -112,8 +128,8 @@ class ContactUnderTorques(_Contact):
     _INERTIA_DOUBT = 2.0  # times that at the start pose
     _DRAG = 5.0  # 1/s: the most joint damping, over the inertia
 
-    def __init__(self, limits: SafetyFilter, max_load: float) -> None:
-        super().__init__(limits, max_load)
+    def __init__(self, limits: SafetyFilter, max_load: float, servo_gain: Array) -> None:
+        super().__init__(limits, max_load, servo_gain)
         self._mode = Effort(self._robot)
         self._from: JointState | None = None
         self._sent = self._impulse = np.zeros(len(self._robot.joints))

@@ -13,7 +13,7 @@ from posec.safety import SafetyFilter
 from posec.safety.outputs import TargetOutput, TorqueOutput
 from posec.safety.stop_rules import PastLimit, Row, Stall, Stop, StopRule
 from posec.schema import Array
-from posec.sensing.joints import JointState
+from posec.sensing.joints import JointState, Time
 
 STATE_TIMEOUT = 0.07  # s
 _STILL_TIME = 0.1  # s
@@ -58,6 +58,7 @@ class Guard:
     def set_arm_estimate(self, arms: Array | None) -> None:
         """What calibration found, (..., P), or None for an arm that is not calibrated. Call it between moves."""
         arms = self.robot.family.cautious if arms is None else arms
+        self._servo_gain = self.robot.family.effects(arms).servo_gain
         self.filter = SafetyFilter(self.robot, self.robot.chain.of(arms), self._speed)
 
     def begin(self) -> None:
@@ -67,7 +68,7 @@ class Guard:
         self.stops, self._request, self._checked = {}, None, -np.inf
         self._rules = [PastLimit(limits, state), Stall(limits, state)] if self._has_stop_rules else []
         if self._has_stop_rules and self.robot.config.limits.workspace:
-            self._rules.append(self.output.contact_rule(limits, self.max_load))
+            self._rules.append(self.output.contact_rule(limits, self.max_load, self._servo_gain))
         self.output.begin(state)
 
     def take_over(self, now: float, sent: Array | None) -> None:
@@ -116,12 +117,15 @@ class Guard:
         self._blind_until = np.inf
         self.output.let_go()
 
-    def command(self, now: float) -> Step | None:
-        """What to send to the driver now, if anything. Call it after each event, and every tick while `busy`."""
+    def command(self, now: float, control_time: float | None = None) -> Step | None:
+        """What to send to the driver now, if anything. Call it after each event, and every tick while `busy`.
+
+        `control_time` is the driver's clock, where that is not the steady one.
+        """
         request, self._request = self._request if self.moving.any() else None, None
         if self.braking.any():
             self.braking = self.braking & (now - self._moved_at <= _STILL_TIME)
-        step, filtered = self.output.command(now, request)
+        step, filtered = self.output.command(Time(now, now if control_time is None else control_time), request)
         if request is not None and filtered is not None:
             for rule in self._rules:
                 rule.note(request, filtered, self.state)

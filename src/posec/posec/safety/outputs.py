@@ -10,7 +10,7 @@ from posec.control.modes import Step, servo_gains
 from posec.safety.contact import ContactUnderTargets, ContactUnderTorques
 from posec.safety.stop_rules import Stop
 from posec.schema import Array
-from posec.sensing.joints import JointState
+from posec.sensing.joints import JointState, Time
 
 if TYPE_CHECKING:
     from posec.safety.guard import Guard
@@ -45,7 +45,7 @@ class Output(ABC):
         """Make sure that nothing drives an idle arm."""
 
     @abstractmethod
-    def command(self, now: float, request: Array | None) -> tuple[Step | None, Array | None]:
+    def command(self, time: Time, request: Array | None) -> tuple[Step | None, Array | None]:
         """What to send now, if anything, and what the filter made of `request`, which is a new one or None."""
 
     @property
@@ -55,7 +55,11 @@ class Output(ABC):
 
 
 class TargetOutput(Output):
-    """The safe command is one target that the arm slows down to. The driver then holds it by itself."""
+    """The safe command is one target that the arm slows down to. The driver then holds it by itself.
+
+    Within a move, each target is approached from where the driver's setpoint has got to. A controller would otherwise
+    start again from the measured angles, and behind a lagging servo its setpoint would jump back at every message.
+    """
 
     contact_rule = ContactUnderTargets
 
@@ -64,9 +68,12 @@ class TargetOutput(Output):
         self._recent: deque[JointState] = deque(maxlen=3)
         self._outermost: Array | None = None
         self._brake_pending = np.array(False)
+        self._ramp: tuple[float, Array, Step] | None = None
 
     @override
     def begin(self, state: JointState) -> None:
+        # Someone else may have moved the arm since our last command.
+        self._ramp = None
         self._outermost, self._brake_pending = self._guard.filter.outermost(state.angles), np.array(False)
 
     @override
@@ -78,25 +85,39 @@ class TargetOutput(Output):
         self._brake_pending = self._brake_pending | rows
 
     @override
-    def command(self, now: float, request: Array | None) -> tuple[Step | None, Array | None]:
-        guard, step, filtered = self._guard, None, None
+    def command(self, time: Time, request: Array | None) -> tuple[Step | None, Array | None]:
+        guard, now, step, filtered = self._guard, time.steady, None, None
+        origin = self._setpoint(time.control)
         if request is not None:
-            filtered, possible = self._filtered(request, guard.state, self._robot.period)
+            filtered, possible = self._filtered(request, guard.state, self._robot.period, origin)
             guard.stop(now, Stop("a joint was pushed past its position limit"), ~possible)
             step = self._send(guard.moving, filtered, self._robot.period)
         self._brake_pending = self._brake_pending & guard.braking
         # A target made from old angles would be a move of its own. The driver holds our last one meanwhile.
         if self._brake_pending.any() and guard.state_age(now) <= STOP_TIME and (state := self._vouched_for()):
-            targets, possible = self._filtered(state.angles + state.velocities * STOP_TIME / 2, state, STOP_TIME)
+            targets, possible = self._filtered(
+                state.angles + state.velocities * STOP_TIME / 2, state, STOP_TIME, origin
+            )
             # Arms in a batch share one duration.
             braked = self._send(self._brake_pending & possible, targets, step.duration if step else STOP_TIME)
             step, self._brake_pending = braked or step, np.array(False)
+        if step:
+            step = step._replace(origin=origin)
+            self._ramp = time.control, guard.state.angles if origin is None else origin, step
         return step, filtered
 
-    def _filtered(self, targets: Array, state: JointState, duration: float) -> tuple[Array, np.ndarray]:
+    def _setpoint(self, time: float) -> Array | None:
+        if self._ramp is None or time < self._ramp[0]:
+            return None
+        began, origin, step = self._ramp
+        return origin + (step.command - origin) * min((time - began) / step.duration, 1)
+
+    def _filtered(
+        self, targets: Array, state: JointState, duration: float, origin: Array | None
+    ) -> tuple[Array, np.ndarray]:
         limits = self._guard.filter
         self._outermost = limits.outermost(state.angles, self._outermost)
-        targets = limits(targets, state.angles, state.velocities, duration=duration, outermost=self._outermost)
+        targets = limits(targets, state.angles, state.velocities, duration, origin=origin, outermost=self._outermost)
         return targets, limits.reachable(targets, state.angles, duration)
 
     def _send(self, rows: np.ndarray, targets: Array, duration: float) -> Step | None:
@@ -153,7 +174,8 @@ class TorqueOutput(Output):
         return not (self._due or self._ramping)
 
     @override
-    def command(self, now: float, request: Array | None) -> tuple[Step | None, Array | None]:
+    def command(self, time: Time, request: Array | None) -> tuple[Step | None, Array | None]:
+        now = time.steady
         guard, state, fresh = self._guard, self._guard.state, self._guard.is_fresh(now)
         self._request = self._request if request is None else request
         follows_state = fresh and bool(guard.braking.any() or guard.adds_gravity)

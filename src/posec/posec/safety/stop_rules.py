@@ -27,7 +27,9 @@ class Stop(NamedTuple):
 
 
 STALLED = Stop(
-    "the arm does not move as commanded: the robot has stopped itself, is blocked, or ignores us", "NO_MOTION"
+    "the arm does not move as commanded: its controller is inactive, or the robot has stopped itself or is blocked. "
+    "See `ros2 control list_controllers`",
+    "NO_MOTION",
 )
 
 

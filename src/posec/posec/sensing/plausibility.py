@@ -9,6 +9,7 @@ from posec.schema import Array
 
 NOMINAL = "it is computed from the nominal model, and says nothing of the real arm. Use an outside tracker"
 _SLACK = 0.1  # m
+_NEAR_BASE = (0.07, 0.07, 0.25)  # m from where the middle arm has its hand: the tool may be far longer
 _JOINT_SLACK = 0.3  # rad
 _EXACT = 1e-4  # m
 
@@ -24,16 +25,24 @@ def check_joints(robot: Robot, angles: Array) -> None:
 
 
 def check_hand(robot: Robot, angles: Array, hand: Array) -> None:
-    """The hand must be about where some arm of the family would have it."""
+    """Unless the tracker may stand anywhere, the hand must be about where some arm of the family would have it."""
     family = robot.family
-    kinematics = robot.chain.of(family.from_unit(np.vstack([np.zeros(len(family)), np.eye(len(family))])))
-    expected, *others = kinematics.to_tracker(kinematics.hand(angles))
-    if (np.abs(hand - expected) > np.abs(others - expected).sum(0) + _SLACK).any():
+    arms = family.from_unit(np.vstack([np.zeros(len(family)), np.eye(len(family))]))
+    expected, *others = robot.chain.of(arms).tracked(angles)
+    if not robot.finds_tracker and (np.abs(hand - expected) > np.abs(others - expected).sum(0) + _SLACK).any():
         raise PosecError(
             f"the hand is measured at {format_point(hand)}, but these joint angles put it near "
             f"{format_point(expected)}. "
             "Check the pose's frame and units, that quaternions on TF are x, y, z, w, and where the marker sits"
         )
+
+
+def is_in_base_frame(robot: Robot, angles: Array, hands: Array) -> np.ndarray:
+    """Whether poses (..., 3) seem to be given in the base's frame, so that they can be read before calibration."""
+    if not robot.finds_tracker:
+        return np.ones(hands.shape[:-1], bool)
+    gap = np.abs(hands - robot.chain.of(robot.family.center).tracked(angles))
+    return (gap < _NEAR_BASE).all(-1)
 
 
 def is_nominal(robot: Robot, angles: Array, hands: Array) -> bool:

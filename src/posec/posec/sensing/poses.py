@@ -16,7 +16,10 @@ _FARTHEST = 20.0  # m
 
 @dataclass
 class Sensed:
-    """The latest observation, the control time of its joints and of each pose, and the usual time between states."""
+    """The latest observation, the control time of its joints and of each pose, and the usual time between states.
+
+    `efforts` are the joints' torques, or NaN where the driver gives none.
+    """
 
     robot: Robot
     time: float = 0
@@ -27,6 +30,7 @@ class Sensed:
         layout = self.robot.layout
         self.observation = np.full(layout.size, np.nan)
         self.angles, self.velocities = self.observation[layout.angles], self.observation[layout.velocities]
+        self.efforts = np.full(len(self.robot.joints), np.nan)
 
     def take_joints(self, state: JointState) -> None:
         self.time, self.angles[:], self.velocities[:], self.interval = state

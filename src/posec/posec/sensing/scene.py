@@ -1,11 +1,12 @@
 """Whether object and goal are where the policy was trained to find them: before an episode, and at each step."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 import numpy as np
 
 from posec.errors import PosecError, format_point
 from posec.model.kinematics import Kinematics, length
+from posec.model.parameters import Table
 from posec.model.robot import Robot
 from posec.schema import Array
 
@@ -16,10 +17,37 @@ _DOUBT_TIME = 0.1  # s for which a pose may be impossible, so that one wild pose
 _UNLIMITED_SPEED = 10.0  # m/s of an object, when nothing limits the arm's speed
 _SPEED_FACTOR = 4  # an object's greatest speed, in the hand's
 _TIMING_SLACK = 0.05  # s
+_TALLEST_MARKER = 0.025  # m above the object's top
+_AT_CENTRE = 0.008  # m from the object's centre, within which a marker is taken to be there
+_TABLE_SLACK = 0.015  # m
+
+
+def table_under(robot: Robot, thing: float, goal: float, goal_is_measured: bool) -> float | None:
+    """The table's height, from those of the object's marker and of the goal, or None if they leave it unclear.
+
+    A goal lies on the table, or is where the object's centre should go. One that is only stated cannot tell a marker on
+    top of the object from a higher table.
+    """
+    task = robot.config.task
+    assert task.object
+    table, height = goal - (np.mean(task.goal[2]) - task.table), task.object.height
+    if thing - table < height / 4:
+        return thing - height / 2 if abs(thing - goal) < height / 4 else None
+    if goal_is_measured:
+        return table if thing - table < height + _TALLEST_MARKER else None
+    return table if abs(thing - table - height / 2) < _AT_CENTRE else None
+
+
+def stated_goal(robot: Robot, kinematics: Kinematics, goal: Array) -> Array:
+    """Where the tracker would see a goal that is given in the base's frame. An object's goal lies on the table."""
+    placed = kinematics.from_base(goal)
+    if robot.config.task.object and robot.family.of_kind(Table).any():
+        placed[2] = np.mean(robot.config.task.goal[2])
+    return kinematics.to_tracker(placed)
 
 
 def check_task(
-    robot: Robot, observation: Array, kinematics: Kinematics, points: Iterable[str], doubt: float = 0
+    robot: Robot, observation: Array, kinematics: Kinematics, points: Collection[str], doubt: Array | float = 0
 ) -> None:
     """Refuse `points` that an episode cannot start from. `doubt` (m) is how far off `kinematics` may put them."""
     task, layout = robot.config.task, robot.layout
@@ -34,7 +62,18 @@ def check_task(
         if name in points and not _inside(point, box, _START_SLACK + doubt):
             raise PosecError(
                 f"the {name} is at {format_point(point)}, outside the trained area "
-                f"from {format_point(box[:, 0])} to {format_point(box[:, 1])}"
+                f"from {format_point(box[:, 0])} to {format_point(box[:, 1])}. "
+                "Move it there, or train with another `task`"
+            )
+    # Only a workspace's floor holds the tool at a height that a wrong table would spoil.
+    if task.object and not task.object.held and "object" in points and robot.config.limits.workspace:
+        thing, slack = kinematics.from_tracker(observation[layout.object])[2], _TABLE_SLACK + np.max(doubt)
+        rise, lift = thing - task.table, goal[2] - np.mean(task.goal[2])
+        on_table = task.object.height / 2 - slack < rise < task.object.height + _TALLEST_MARKER + slack
+        if not (on_table and min(abs(lift), abs(goal[2] - thing) + abs(rise - task.object.height / 2) / 2) < slack):
+            raise PosecError(
+                f"the table is not at the height that was calibrated: the object's marker is {rise * 100:.1f} cm "
+                f"above that, and the goal {lift * 100:.1f} cm. Set table_height, or calibrate again with both in view"
             )
 
 
@@ -46,7 +85,7 @@ def _start_area(robot: Robot, goals: Array) -> Array:
     return np.vstack([plane, [task.table, task.table + task.object.height]])
 
 
-def _inside(points: Array, box: Array, slack: float = 0) -> np.ndarray:
+def _inside(points: Array, box: Array, slack: Array | float = 0) -> np.ndarray:
     return ((box[:, 0] - slack <= points) & (points <= box[:, 1] + slack)).all(-1)
 
 

@@ -11,10 +11,12 @@ from rclpy.action.server import ServerGoalHandle
 
 from posec.calibration import Calibration
 from posec.calibration.keeper import Keeper
-from posec.calibration.probing import calibration_steps
+from posec.calibration.motion_network import needs_network
+from posec.calibration.probing import Procedure
 from posec.calibration.recorder import Recorder
 from posec.calibration.store import Store
 from posec.errors import CalibrationError, PosecError
+from posec.model.parameters import Table
 from posec.preflight import Finding, Preflight
 from posec.report.describe import caveats
 from posec_msgs import msg
@@ -27,7 +29,7 @@ from posec_ros.node import LATCHED, run
 class CalibrationNode(Mover):
     def __init__(self) -> None:
         super().__init__("calibration_node")
-        self._keeper = Keeper(self.bundle, self._store(), external=self.settings.driver != "sim")
+        self._keeper = Keeper(self.bundle, self._store(), self.settings.driver != "sim", self.settings.stated)
         self._recorder = Recorder(self.bundle, self.settings.speed)
         self._goal: ServerGoalHandle | None = None
         self._busy = False
@@ -44,21 +46,26 @@ class CalibrationNode(Mover):
         )
 
     @override
+    def optional_points(self) -> list[str]:
+        """Object and goal show where the table is."""
+        return self.robot.layout.points[1:] if self.robot.family.of_kind(Table).any() else []
+
+    @override
     def findings(self, preflight: Preflight) -> Iterator[Finding]:
         if hand := preflight.hand():
-            self._keeper.see_hand(*hand)
+            self._keeper.see_hand(*hand, self.poses.frame)
         return super().findings(preflight)
 
     @override
     def on_state(self) -> None:
         self._heed_cancel()
         super().on_state()
-        self._recorder.add_state(self.joints.filter.state, self.joints.filter.stamp)
+        self._recorder.add_state(self.joints.filter.state, self.joints.filter.stamp, self.sensed.efforts)
 
     @override
     def on_pose(self, point: str, stamp: float) -> None:
         super().on_pose(point, stamp)
-        self._recorder.add_pose(self.sensed.pose_times[point], stamp, self.sensed.position(point))
+        self._recorder.add_pose(self.sensed.pose_times[point], stamp, self.sensed.position(point), point)
 
     @override
     def on_tick(self) -> None:
@@ -112,16 +119,20 @@ class CalibrationNode(Mover):
             self.activity, count = phase, len(self.bundle.manifest.probes)
             goal.publish_feedback(Calibrate.Feedback(phase=phase, probes_done=done, probe_count=count))
 
-        recorder = self._recorder = Recorder(self.bundle, self.settings.speed)
-        move = self.begin(calibration_steps(self.bundle, self.sensed, self.settings.speed, recorder, report))
-        if error := await move.ended:
-            raise error
+        recorder = self._recorder = Recorder(self.bundle, self.settings.speed, self.settings.stated)
+        procedure = Procedure(self.bundle, self.sensed, recorder, report, external=self.settings.driver != "sim")
+        self.poses.searching = self.robot.finds_tracker
+        for steps, arm in procedure.moves():
+            if error := await self.begin(steps, () if arm is None else arm.tolist()).ended:
+                raise error
+        recorder.frame = self.poses.frame
         try:
             return self._keeper.fit(recorder.recording())
         except CalibrationError as refusal:
             # A late command that we cannot see looks like friction. It seldom happens twice.
-            if confirming or refusal.code != "OUT_OF_FAMILY" or self.robot.family.geometric.all():
+            if confirming or refusal.code != "OUT_OF_FAMILY" or not needs_network(self.robot):
                 raise
+            self._keeper.note_refusal(refusal.code)
             self.get_logger().warning(f"probing once more, to confirm: {refusal}")
         return await self._measure(goal, confirming=True)
 

@@ -8,6 +8,7 @@ from posec_ros.graph import topic_problem
 from posec_ros.joint_reader import JointReader
 from posec_ros.node import PosecNode, run
 from posec_ros.pose_reader import PoseReader
+from posec_ros.speed_slider import SpeedSlider
 
 _DISCOVERY, _LISTENING = 1.5, 2.0  # s
 
@@ -18,10 +19,12 @@ class Check(PosecNode):
         self._began: float | None = None
         self._born = time.monotonic()
         joints = JointReader(self, lambda: self._note(JOINTS))
-        self._poses = PoseReader(self, joints.sensed, self.robot.layout.points, lambda point, _: self._note(point))
+        points = self.robot.layout.points[self.settings.tracker == "none" :]
+        self._poses = PoseReader(self, joints.sensed, points, lambda point, _: self._note(point))
+        self._poses.searching, self._slider = self.robot.finds_tracker, SpeedSlider(self)
         joints.listen(True)
         self._poses.listen(True)
-        self._preflight = Preflight(joints.sensed, joints.filter, self._poses.filters, self.settings.base_frame)
+        self._preflight = Preflight(joints.sensed, joints.filter, self._poses.filters)
         self.every(0.1, self._poll)
 
     def _note(self, name: str) -> None:
@@ -43,6 +46,8 @@ class Check(PosecNode):
             yield Finding("clock", "use_sim_time is set, and /clock stands still. Start the simulator, or unset it")
             return
         yield Finding("command topic", topic_problem(self))
+        if self.settings.speed_scaling_topic:
+            yield Finding("speed slider", self._slider.problem())
         self._poses.place_fixed_frames()
         yield from self._preflight.findings(time.monotonic(), self.robot.layout.points[1:])
 

@@ -19,6 +19,7 @@ from posec_ros.graph import still_discovering, topic_problem
 from posec_ros.joint_reader import JointReader
 from posec_ros.messages import follow_calibration
 from posec_ros.node import BEAT, LINGER, SENSOR, PosecNode, Ticker, run
+from posec_ros.speed_slider import SpeedSlider
 
 _DISCOVERY_TIME = 1.0  # s for rival publishers to show
 _WANTED_TIME = 0.05  # s since a node last said that it wants the arm
@@ -36,7 +37,7 @@ class GuardNode(PosecNode):
         self._born = time.monotonic()
         self._beat = self._asked = self._listened = -np.inf
         self._states = self.create_publisher(GuardState, "guard/state", 1)
-        self._diagnostics = Diagnostics(self)
+        self._diagnostics, self._slider = Diagnostics(self), SpeedSlider(self)
         self.create_subscription(Command, "requested_command", self._on_request, 10)
         self.create_subscription(Heartbeat, "heartbeat", self._on_heartbeat, SENSOR)
         self.create_subscription(GuardState, "guard/state", self._on_guard, SENSOR)
@@ -71,8 +72,11 @@ class GuardNode(PosecNode):
             if stopped:
                 self.get_logger().warning(f"stopped: {state.fault}")
 
+    def _look_at_driver(self) -> None:
+        self._arbiter.on_topics(self.time(), topic_problem(self) or self._slider.problem())
+
     def _on_acquire(self, request: Acquire.Request, response: Acquire.Response) -> Acquire.Response:
-        self._arbiter.on_topics(self.time(), topic_problem(self))
+        self._look_at_driver()
         arm = np.array(request.arm) if request.arm else None
         try:
             response.lease = self._arbiter.acquire(self.time(), request.node, request.bundle_id, request.stops, arm)
@@ -137,7 +141,7 @@ class GuardNode(PosecNode):
 
     def _report(self) -> None:
         arbiter = self._arbiter
-        arbiter.on_topics(self.time(), topic_problem(self))
+        self._look_at_driver()
         self._act()
         trouble = arbiter.lockout_reason or self._state.fault or arbiter.topic_problem
         if not (trouble or self.count_publishers(self._joints.topic)):

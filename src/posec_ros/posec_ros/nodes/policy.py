@@ -101,7 +101,7 @@ class PolicyNode(Mover):
         self._why_not, self.activity = why_not, "ready" if calibration else "not calibrated"
         self._stand_in.guard.set_arm_estimate(calibration.arm(self.bundle) if calibration else None)
         if self._policy:
-            self.poses.set_arm_estimate(self._policy.controller.kinematics)
+            self.poses.set_arm_estimate(self._policy.controller.kinematics, self._policy.calibration.frame)
 
     def _on_start(self) -> Future:
         """The reply comes once the arm is ours, or with the reason why it is not."""

@@ -10,7 +10,7 @@ from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker, MarkerArray
 
 from posec.calibration import Calibration
-from posec.model.transforms import quaternion
+from posec.model.transforms import quaternion, transform
 from posec.model.urdf import link_names, skeleton
 from posec.schema import Array
 from posec_msgs.msg import GuardState, Heartbeat
@@ -54,7 +54,7 @@ class ViewNode(PosecNode):
         arm = calibration.arm(self.bundle) if calibration else self.robot.family.center
         self._weights = calibration.weights if calibration else np.zeros(0)
         self._kinematics = self.robot.chain.of(arm)
-        self._poses.set_arm_estimate(self._kinematics)
+        self._poses.set_arm_estimate(self._kinematics, calibration.frame if calibration else "")
         self._description.publish(String(data=skeleton(self.robot, arm, self._prefix)))
 
     def _on_heartbeat(self, beat: Heartbeat) -> None:
@@ -68,13 +68,13 @@ class ViewNode(PosecNode):
 
     def _draw(self) -> None:
         stamp, kinematics, task = self.get_clock().now().to_msg(), self._kinematics, self.robot.config.task
-        base = self._links[0]
+        base, rise = self._links[0], transform(-kinematics.from_base(np.zeros(3)), np.eye(3))
         edges = [_edge(Header(stamp=stamp, frame_id=self.settings.base_frame), base, np.eye(4))]
         markers = [self._words(), self._bars(), self._marker("probe trail", Marker.LINE_STRIP, _GREEN, (0.004, 0, 0))]
         if len(self._trail) > 1:
-            markers[-1].points = [_point(each) for each in kinematics.from_tracker(np.array(self._trail)[::3])]
+            markers[-1].points = [_point(each) for each in self._in_base(np.array(self._trail)[::3])]
         if self._joints.filter.count:
-            frames = kinematics.frames(self._joints.sensed.angles)
+            frames = rise @ kinematics.frames(self._joints.sensed.angles)
             edges += [
                 _edge(Header(stamp=stamp, frame_id=base), *pair) for pair in zip(self._links[1:], frames, strict=True)
             ]
@@ -89,11 +89,14 @@ class ViewNode(PosecNode):
                 looks["object"] = Marker.SPHERE, _YELLOW, (2 * task.object.radius,) * 3
         for point in self._poses.filters:
             if not self._poses.problem([point]):
-                position = kinematics.from_tracker(self._joints.sensed.position(point))
+                position = self._in_base(self._joints.sensed.position(point))
                 markers.append(self._marker(f"measured {point}", *looks[point], position))
         self._tf.publish(TFMessage(transforms=edges))
         listed = (Marker.LINE_STRIP, Marker.LINE_LIST)
         self._markers.publish(MarkerArray(markers=[m for m in markers if m.points or m.type not in listed]))
+
+    def _in_base(self, seen: Array) -> Array:
+        return self._kinematics.from_tracker(seen) - self._kinematics.from_base(np.zeros(3))
 
     def _words(self) -> Marker:
         marker = self._marker(

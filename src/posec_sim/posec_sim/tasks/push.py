@@ -9,6 +9,8 @@ from posec.model.kinematics import length
 from posec.schema import Array
 from posec_sim.tasks.task import State, Task, distance, nearness
 
+_WORST = -2.0  # of the shaped reward
+_RESTING, _PRESSING = 0.3, 0.7  # radii: a rod rests this far from the puck, and presses this far on from there
 _ASIDE = (-1.5, 0.0)  # m: where an object waits until it is put into the hand
 
 
@@ -80,12 +82,25 @@ class Push(Task):
 
     def shaped_reward(self, state: State) -> Array:
         """Pulls the hand to the spot behind the puck, which closes in as the puck nears the goal."""
-        miss, behind = (
-            distance(state.object[:, :2], state.goal[:, :2]),
-            self.standoff * self.puck.radius * self.away(state),
-        )
-        progress = 0.5 * nearness(miss, self.config.radius) - 4 * miss - distance(state.hand, state.object + behind)
-        return progress - self.shaped_effort_cost * state.effort
+        miss, away = distance(state.object[:, :2], state.goal[:, :2]), self.away(state)
+        reward = 0.5 * nearness(miss, self.config.radius) - 4 * miss - self.shaped_effort_cost * state.effort
+        if rod := self.robot.config.arm.tool_radius:
+            # A puck that rolls away would otherwise drown all else that the critic has to learn.
+            return np.maximum(reward + self._rod_reward(state, rod, miss, away), _WORST)
+        return reward - distance(state.hand, state.object + self.standoff * self.puck.radius * away)
+
+    def _rod_reward(self, state: State, rod: float, miss: Array, away: Array) -> Array:
+        """A rod is steered exactly, so it is led down beside the puck and only then into it."""
+        radius, offset = self.puck.radius, state.hand - state.object
+        low = np.clip(1.5 - offset[:, 2] / (self.puck.height / 3), 0, 1)
+        gap = radius * (1 + _RESTING) + rod - low * np.minimum(miss, _PRESSING * radius)
+        spot = away * (gap / np.maximum(length(away), 1e-9))[:, None]
+        # MuJoCo's soft contact lets a rod on top of the puck drag it along. A real one would jam.
+        on_top = np.clip((radius + rod / 2 - length(offset[:, :2])) / rod, 0, 1)
+        on_top = on_top * np.clip(2.5 - offset[:, 2] / (self.puck.height / 2), 0, 1)
+        top_speed = self.robot.config.control.hand_speed
+        closing = -(state.velocity[:, :2] * away[:, :2]).sum(-1).clip(-top_speed, top_speed) / top_speed
+        return 0.5 * closing * (1 - on_top) - 0.5 * on_top - distance(offset, spot)
 
     def away(self, state: State) -> Array:
         """The direction from the goal to the puck, which shortens inside the goal."""

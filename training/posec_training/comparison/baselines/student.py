@@ -55,7 +55,7 @@ class Student(ABC):
         frames = self.uncalibrated.kinematics.frames(observation[:, layout.angles])
         features = self.uncalibrated.observer.features(observation, frames)
         # How far the hand is from the middle arm's, and how the last action moved the joints, show the arm best.
-        clues = [10 * (features[:, layout.hand] - frames[-1][:, :3, 3]), 3 * (velocities - self._velocities)]
+        clues = [10 * (observation[:, layout.hand] - frames[-1][:, :3, 3]), 3 * (velocities - self._velocities)]
         parts = [(features - parent.mean) / parent.deviation, *clues, self._action]
         self.sensed = np.concatenate(parts, axis=1, dtype=np.float32)
         self._action, self._velocities = self.act(self.sensed, observation), velocities

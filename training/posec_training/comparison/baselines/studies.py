@@ -3,7 +3,6 @@
 import numpy as np
 
 from posec.bundle import Bundle
-from posec.calibration.family_fit import fit_family
 from posec.model.parameters import Length, Tool
 from posec.schema import Array
 from posec_sim.cell import Cell
@@ -11,7 +10,7 @@ from posec_sim.evaluation import Trial, mixture_controller
 from posec_training.learners.learner import Watch
 from posec_training.pipeline import unseen
 from posec_training.recipe.parent import Parent
-from posec_training.recipe.probe_search import ProbeScore, probe_bounds, search_probes
+from posec_training.recipe.probe_search import ProbeScore, estimate_geometry, probe_bounds, search_probes
 from posec_training.streams import Stream
 from posec_training.workspace import Arrays
 
@@ -28,7 +27,7 @@ def probe_count(bundle: Bundle, count: int, learned: bool, seed: int, watch: Wat
         probes = search_probes(score, settings.probe_candidates, stream, watch.advance)
     else:
         probes = np.random.default_rng(stream).uniform(-bounds, bounds, (count, len(trial.arms), len(robot.joints)))
-    estimates = robot.family.from_unit(fit_family(robot, trial.probe(probes)).unit)
+    estimates = robot.family.from_unit(estimate_geometry(robot, trial.probe(probes).recording()).unit)
     outcome = trial.run(mixture_controller(bundle, estimates), estimates, settings.evaluation_episodes)
     error = (estimates - trial.arms)[:, robot.family.of_kind(Length, Tool)]
     return {"success": outcome.success, "returns": outcome.returns, "error": np.sqrt((error**2).mean())}

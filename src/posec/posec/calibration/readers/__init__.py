@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from posec.calibration import Calibration
-from posec.calibration.readers.request import Request
+from posec.calibration.readers.request import NoPoses, Request
 from posec.calibration.readers.table import read_table
 from posec.calibration.recording import Recording
 from posec.errors import PosecError
@@ -65,4 +65,9 @@ def _saved(path: Path, request: Request) -> Recording:
         raise PosecError("this calibration was saved without its recording")
     if recording.angles.shape[1:] != (len(request.joints),) or not np.isfinite(recording.angles).all():
         raise PosecError(f"its recording is not of an arm with {len(request.joints)} joints")
+    if not recording.stated.tracks_hand and request.needs_poses:
+        raise NoPoses("this calibration was made with no tracker on the hand")
+    if recording.joints and sorted(recording.joints) == sorted(request.joints):
+        order = [recording.joints.index(name) for name in request.joints]
+        recording = recording.model_copy(update={k: getattr(recording, k)[:, order] for k in ("angles", "velocities")})
     return recording.cleaned()

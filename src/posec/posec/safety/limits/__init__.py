@@ -20,7 +20,8 @@ _OUTSTRETCHED = 2.0  # times the inertia at the start pose
 class Situation:
     """The arms (..., n) for which a command is wanted, and the seconds for which it holds.
 
-    `outermost` is the pose that targets may go as far out as, for an arm that began outside its position limits.
+    The driver's setpoint goes to a target from `origin`, if that is known. `outermost` is the pose that targets may go
+    as far out as, for an arm that began outside its position limits.
     A torque is sent with `gravity` added, `elapsed` seconds after the `previous` such sum.
     `braking` (...) marks the arms that have been stopped and are not yet still.
     """
@@ -29,6 +30,7 @@ class Situation:
     angles: Array
     velocities: Array
     duration: float
+    origin: Array | None = None
     outermost: Array | None = None
     gravity: Array | float = 0
     previous: Array | None = None

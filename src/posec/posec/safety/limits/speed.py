@@ -28,7 +28,11 @@ class SpeedLimit(Limit):
     @override
     def targets(self, near: Array, arms: Situation) -> Constraint:
         reach = self.speed * arms.duration - ROUNDING
-        return Constraint(arms.angles - reach, arms.angles + reach)
+        low, high = arms.angles - reach, arms.angles + reach
+        if arms.origin is None:
+            return Constraint(low, high)
+        # A stiff servo goes as fast as its setpoint, which on a reversal has farther to go than the arm.
+        return Constraint(np.clip(arms.origin - reach, low, high), np.clip(arms.origin + reach, low, high))
 
     @override
     def torques(self, near: Array, arms: Situation) -> Constraint:

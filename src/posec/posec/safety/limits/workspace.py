@@ -17,15 +17,22 @@ _RETURN = 0.003  # m that a hand which is outside is sent back in at each step
 class WorkspaceLimit(Limit):
     def __init__(self, robot: Robot, slowed: float) -> None:
         super().__init__(robot, slowed)
-        self.low, self.high = np.array(self.limits.workspace).T
+        self.low, self._high = np.array(self.limits.workspace).T
         rates, self._damping = approach(robot)
         self._rate = rates.min()
+
+    def high(self, kinematics: Kinematics) -> Array:
+        """The floor rises with the table, and the ceiling does not."""
+        return kinematics.from_base(self._high)
 
     @override
     def targets(self, near: Array, arms: Situation) -> Constraint:
         hand, jacobian = arms.hand_and_jacobian
         # Half of the room that is left, since the arm lags.
-        low, high = np.minimum((self.low - hand) / 2, _RETURN), np.maximum((self.high - hand) / 2, -_RETURN)
+        low, high = (
+            np.minimum((self.low - hand) / 2, _RETURN),
+            np.maximum((self.high(arms.kinematics) - hand) / 2, -_RETURN),
+        )
         offset = matvec(jacobian, near) - (arms.kinematics.hand(near) - hand)
         return Constraint(low + offset, high + offset, jacobian, cost=_LEVER**-2)
 
@@ -34,7 +41,8 @@ class WorkspaceLimit(Limit):
         """Along an axis on which the hand nears a wall too quickly, the force on it must brake."""
         hand, jacobian = arms.hand_and_jacobian
         motion = matvec(jacobian, arms.velocities)
-        slowest, fastest = self._rate * np.minimum(self.low - hand, 0), self._rate * np.maximum(self.high - hand, 0)
+        slowest = self._rate * np.minimum(self.low - hand, 0)
+        fastest = self._rate * np.maximum(self.high(arms.kinematics) - hand, 0)
         excess = motion - np.clip(motion, slowest, fastest)
         # Each row is the joint motion that moves the hand along one axis, so its product with torques is a force.
         rows = least_motion(jacobian[..., None, :, :], np.eye(3))
@@ -44,7 +52,7 @@ class WorkspaceLimit(Limit):
     @override
     def excess(self, kinematics: Kinematics, angles: Array, velocities: Array) -> Array:
         hand = kinematics.hand(angles)
-        return np.maximum(self.low - hand, hand - self.high) / MARGIN
+        return np.maximum(self.low - hand, hand - self.high(kinematics)) / MARGIN
 
     @override
     def breaches(self) -> list[str]:
