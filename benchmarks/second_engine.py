@@ -18,16 +18,18 @@ from posec_drake.truth import intervals_hold, tip_error
 
 FINAL_SEED = 16_000  # tuning used seeds below 100
 EXTRA = {
+    "stiff_servo_and_everything": ("everything+stiff_servo", {}),
     "geometry_unknown": ("joints_misplaced+scale_off+marker_beside_tip+tracker_anywhere", {}),
     "no_tracker_on_the_hand": ("factory_cell", {"tracks_hand": False}),
     "table_touched": ("table_anywhere", {"table_height": "touch"}),
     "tool_touched": ("stiff_servo+marker_on_the_hand", {"tool_length": "touch"}),
     "slowed": ("everything", {"speed": 0.3}),
 }
-ROWS = {name: (name, {}) for name in CONDITIONS} | EXTRA
+_PARTS = ("table_anywhere", "marker_on_the_hand", "factory_cell")
+ROWS = {name: (name, {}) for name in CONDITIONS if name not in _PARTS} | EXTRA
 CAUSES = {
-    "loose_marker": "marker is (not )?loose",
-    "wrong_arm": "another arm|the arm that the bundle was made for",
+    "loose_marker": "the marker is loose",
+    "wrong_arm": "another arm|times the model's",
     "swapped_joints": "joints are in the wrong order",
     "computed_pose": "computed from the nominal model",
     "camera_moved": "the tracker has moved",
@@ -76,7 +78,8 @@ def summary_of_good(results: list[dict[str, Any]]) -> dict[str, Any]:
 
 def summary_of_broken(row: str, messages: list[str]) -> dict[str, Any]:
     other = [re.sub(r"[\d.]*\d", "N", text) for text in messages if text and not re.search(CAUSES[row], text)]
-    return {"set-ups": len(messages), "accepted": messages.count(""), "another cause named": Counter(other)}
+    figures = {"set-ups": len(messages), "accepted": messages.count(""), "another cause named": Counter(other)}
+    return figures | {"named among several causes": sum("Most likely" in text for text in messages)}
 
 
 def main(

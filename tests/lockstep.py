@@ -154,9 +154,9 @@ class Lockstep:
                 world.command(step.command[None], step.duration, step.origin)
 
 
-def press_on_table(seed, speed=1):
+def press_on_table(seed, speed=1, servo_gain=1):
     """An FR3 that is calibrated, and then gets a 36 cm rod. Returns what stopped it, and the force at each tick."""
-    cell, forces = Lockstep("fr3_pusher", seed, speed=speed), []
+    cell, forces = Lockstep("fr3_pusher", seed, {"servo_gain": servo_gain}, speed), []
     calibration = cell.exact_calibration()
     cell.change_arm(tool_length=0.36)
     cell.watch = lambda: cell.arbiter.lease and forces.append(cell.table_force())

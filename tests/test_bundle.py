@@ -8,6 +8,7 @@ import posec
 from posec.bundle import MANIFEST, PRETRAINED, shipped
 from posec.report.describe import describe_bundle
 from posec_sim.cell import Cell, load_cell
+from posec_sim.evaluation import evaluate
 from tests.conftest import DATA
 
 
@@ -95,11 +96,18 @@ def test_a_bundle_of_format_1_can_be_saved_again(tmp_path):
     assert posec.load(tmp_path / "copy").id == bundle.id
 
 
-def test_a_bundle_of_format_1_keeps_its_cell_defaults_and_training_settings(fr3):
+def test_a_bundle_of_format_1_keeps_its_cell_defaults_and_training_settings():
+    fr3 = posec.load(DATA / "format_1" / "fr3")
     assert fr3.manifest.cell_defaults.joint_states == "franka/joint_states"
     assert fr3.manifest.cell_defaults.frame == "fr3_link0"
     assert fr3.robot.config.reflex.speed[0] == 2.62
     assert Cell.of(fr3).training.steps == 2_000_000
+
+
+def test_the_fr3_bundle_of_format_1_opens_its_calibration_and_still_pushes():
+    fr3, stored = posec.load(DATA / "format_1" / "fr3"), posec.Calibration.load(DATA / "format_1" / "fr3_pusher.json")
+    assert posec.Policy(fr3, stored).calibration.parameters == stored.parameters
+    assert evaluate(fr3, arms=12, episodes=2)["success_rate"] > 0.9
 
 
 def test_a_configuration_that_release_0_1_wrote_still_loads(tmp_path):

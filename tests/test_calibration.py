@@ -190,11 +190,11 @@ def test_a_hidden_marker_is_no_change_of_arm_but_one_that_fell_off_is(pusher, hi
     ("change", "cause"),
     [({"even": False}, "uneven"), ({"speed": 0.3}, "slowed"), ({"speed": 0.3, "even": False}, "slowed")],
 )
-def test_slowed_or_uneven_probes_measure_geometry_alone_and_say_why(fr3, change, cause):
-    even = posec.calibrate(fr3, ArmEnv(task=fr3, arm_seed=1), seed=0).calibration
-    uneven = posec.Calibration.from_samples(fr3, even.samples.model_copy(update=change))
+def test_slowed_or_uneven_torque_probes_measure_geometry_alone_and_say_why(effort_bundle, change, cause):
+    bundle = posec.load(effort_bundle)
+    even = posec.calibrate(bundle, ArmEnv(task=bundle, arm_seed=1), seed=0).calibration
+    uneven = posec.Calibration.from_samples(bundle, even.samples.model_copy(update=change))
     assert uneven.parameters["tool_length"] == even.parameters["tool_length"]
-    assert uneven.parameters["payload"] == 0.25
-    assert even.uncertainty["payload"] < 0.01 < 0.1 < uneven.uncertainty["payload"]
-    assert f"{cause}, so only geometry" in describe_calibration(fr3, uneven)
-    assert "only geometry" not in describe_calibration(fr3, even)
+    assert even.parameters["friction_waist"] != uneven.parameters["friction_waist"] == pytest.approx(1)
+    assert f"{cause}, so only geometry" in describe_calibration(bundle, uneven)
+    assert "only geometry" not in describe_calibration(bundle, even)

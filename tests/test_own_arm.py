@@ -208,7 +208,8 @@ def test_the_exported_urdf_has_the_calibrated_kinematics(effort_bundle, fr3, tmp
     for joint, angle in zip(bundle.robot.joints, angles, strict=True):
         data.joint(joint).qpos = angle
     mujoco.mj_kinematics(model, data)
-    np.testing.assert_allclose(data.body(TIP).xpos, bundle.robot.chain.of(arm).hand(angles), atol=1e-7)
+    kinematics = bundle.robot.chain.of(arm)
+    np.testing.assert_allclose(kinematics.from_base(data.body(TIP).xpos), kinematics.hand(angles), atol=1e-7)
 
 
 def test_quaternions_are_xyzw():

@@ -93,18 +93,17 @@ def test_kinematics_jacobian_and_gravity_agree_with_mujoco(task):
 def test_each_kind_of_parameter_changes_the_physics(tmp_path):
     kinds = "mass: [0.5, 2]", "damping: [0.3, 3]", "gain: [0.5, 2]"
     extra = "".join(f"  {k.split(':')[0]}: {{kind: {k.replace(':', ', range:')}, joint: fr3_joint2}}\n" for k in kinds)
-    extra += "  delay: {kind: delay, range: [0, 0.05]}\n"
     text = (ASSETS / "fr3_pusher.yaml").read_text().replace("family:\n", f"family:\n{extra}")
     (tmp_path / "all.yaml").write_text(text.replace("fr3.xml", str(ASSETS / "fr3.xml")))
     cell = load_cell(tmp_path / "all.yaml").with_settings(control={"command_delay": (0, 0)}, sensors={"angle_noise": 0})
     family = cell.robot.family
-    names = ["mass", "damping", "gain", "delay", "payload", "friction_fr3_joint2", "tool_length"]
+    names = ["mass", "damping", "gain", "delay", "payload", "friction_fr3_joint2", "tool_length", "servo_gain"]
     unit = np.array([[name == each for each in family.names] for name in ["", "", *names]], float)
     world = World(cell, family.from_unit(unit), 0)
     world.command(np.tile(cell.robot.start - 0.05, (len(unit), 1)), 0.1)
     world.advance(10)
     change = np.abs(world.qpos[:, :7] - world.qpos[0, :7]).max(-1)
-    assert change[1] == 0
+    assert change[1] < 1e-12
     assert (change[2:] > 1e-6).all()
 
 
@@ -127,7 +126,8 @@ def test_wild_targets_are_kept_inside_the_limits():
         assert (np.abs(episodes.command - path[-2]) <= np.multiply(limits.speed, robot.period)).all()
         assert ((limits.lower <= episodes.command) & (episodes.command <= limits.upper)).all()
     assert np.median(np.ptp(path, axis=0)) > 1
-    assert not episodes.stopped.any()
+    # With nearly a whole period of dead time, a joint can overshoot its speed. The guard then stops the arm.
+    assert not episodes.stopped[robot.family.effects(arms).delay < 0.08].any()
 
 
 @pytest.mark.parametrize("joint", [0, 4])

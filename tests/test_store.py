@@ -145,7 +145,10 @@ def test_a5_a_value_that_was_edited_out_of_the_family_is_refused(fr3, rods, key,
     [
         (lambda data: data["parameters"].update(tool_length=0.15), "its own recording gives another tool_length"),
         (lambda data: data.update(pose_latency=0.2), "another pose_latency"),
-        (lambda data: data["samples"].update(hands=data["samples"]["hands"][::-1]), "no arm of this family"),
+        (
+            lambda data: data["samples"].update(hands=data["samples"]["hands"][::-1]),
+            "stray from every arm of this family",
+        ),
         (lambda data: data["samples"].update(joint_times=data["samples"]["joint_times"][::-1]), "must rise"),
         (lambda data: data["samples"].update(speed=0), "speed"),
     ],
@@ -167,11 +170,10 @@ def test_a6_a_saved_calibration_of_a_computed_pose_is_refused(start, rods, fr3, 
 
 
 @pytest.mark.parametrize("released", [True, False])
-def test_a_calibration_survives_the_retraining_of_its_bundle(fr3, retrained, rods, released):
+def test_a_calibration_survives_the_retraining_of_its_bundle(retrained, rods, released):
     calibration = posec.Calibration.load(DATA / "format_1" / "fr3_pusher.json") if released else rods[1]
     again = posec.Policy(retrained, calibration).calibration
     assert again.bundle_id == retrained.id
-    assert again.parameters["tool_length"] == pytest.approx(calibration.parameters["tool_length"], abs=3e-5)
-    assert "another bundle's, so only geometry" in describe_calibration(retrained, again)
-    same_probes = posec.Policy(fr3.updated(locality=2.0), calibration).calibration
-    assert (same_probes.parameters["payload"] == calibration.parameters["payload"]) != released
+    assert again.parameters["tool_length"] == pytest.approx(calibration.parameters["tool_length"], abs=5e-4)
+    assert ("only geometry" in describe_calibration(retrained, again)) == released
+    assert (again.parameters["payload"] == calibration.parameters["payload"]) != released

@@ -136,7 +136,7 @@ def test_a_saved_calibration_is_a_recording_of_its_bundles_arm(name, tmp_path):
     calibration.save(tmp_path / "saved.json")
     found, angles = posec.fit(name, tmp_path / "saved.json", out=tmp_path), calibration.samples.angles
     true = bundle.robot.chain.of(bundle.robot.family.arm(env.true_parameters))
-    assert np.abs(found.measurements(angles)[:, :3, 3] - true.to_tracker(true.hand(angles))).mean() < 0.001
+    assert np.abs(found.measurements(angles)[:, :3, 3] - true.tracked(angles)).mean() < 0.001
     assert found.figures["latency"]["value"] == pytest.approx(calibration.pose_latency, abs=0.004)
 
 

@@ -62,6 +62,31 @@ def test_another_arms_model_is_refused_unless_it_is_said_to_be_rough(cell, tmp_p
     assert cell.error(posec.fit(cell.urdf, table, config={"fit": {"length_tolerance": 0.03}}), cell.angles(50)) < 0.0004
 
 
+def ur_urdf(path, base, upper_arm, forearm, *wrist):
+    """From Universal Robots' Denavit-Hartenberg lengths."""
+    quarter = np.pi / 2
+    origins = [(0, 0, base, 0), (0, 0, 0, quarter), (-upper_arm, 0, 0, 0), (-forearm, 0, wrist[0], 0)]
+    origins += [(0, -wrist[1], 0, quarter), (0, wrist[2], 0, -quarter)]
+    joints = "".join(
+        f'<link name="l{i + 1}"/><joint name="j{i}" type="revolute"><parent link="l{i}"/><child link="l{i + 1}"/>'
+        f'<origin xyz="{x} {y} {z}" rpy="{roll} 0 0"/><axis xyz="0 0 1"/>'
+        '<limit lower="-3" upper="3" effort="1" velocity="1"/></joint>'
+        for i, (x, y, z, roll) in enumerate(origins)
+    )
+    path.write_text(f'<robot name="ur"><link name="l0"/>{joints}</robot>')
+    return path
+
+
+def test_b4_a_ur10es_model_is_refused_for_a_ur10(tmp_path):
+    ur10 = ur_urdf(tmp_path / "ur10.urdf", 0.1273, 0.612, 0.5723, 0.163941, 0.1157, 0.0922)
+    ur10e = ur_urdf(tmp_path / "ur10e.urdf", 0.1807, 0.6127, 0.57155, 0.17415, 0.11985, 0.11655)
+    cell = Cell(ur10, [f"j{i}" for i in range(6)], flaws=0.0003)
+    table = cell.table(tmp_path / "poses.csv", cell.angles(100))
+    assert cell.error(posec.fit(ur10, table), cell.angles(50)) < 0.0004
+    with pytest.raises(posec.CalibrationError, match="model of another arm"):
+        posec.fit(ur10e, table)
+
+
 def test_a_pose_that_was_computed(tmp_path):
     cell = Cell(*fr3(tmp_path), flaws=0)
     angles = cell.angles(40)

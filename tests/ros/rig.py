@@ -143,7 +143,7 @@ class Rig:
         changed = self.plan._replace(parameters=self.plan.parameters | changes)
         self.activity.pop(name, None)
         with (self.folder / f"{name}.log").open("a") as log:
-            package = "posec_sim" if name == "sim_node" else "posec_ros"
+            package = {"sim_node": "posec_sim", "drake_node": "posec_drake"}.get(name, "posec_ros")
             self.processes[name] = processes.start(package, name, changed, self.folder, stdout=log, stderr=log)
         return self.processes[name]
 

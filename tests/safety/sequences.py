@@ -24,7 +24,8 @@ EVENTS = {
 def robots():
     """The FR3 under targets, the same under torques with every limit, and the paper's arm, which limits only torque."""
     fr3 = load_cell("fr3_pusher")
-    return fr3.robot, fr3.with_settings(control={"mode": "effort", "rate": 20}).robot, load_cell("pusher").robot
+    torques = fr3.with_settings(control={"mode": "effort", "rate": 20, "frame": "base"}, probes={"sweep": 0})
+    return fr3.robot, torques.robot, load_cell("pusher").robot
 
 
 class Run:
@@ -248,7 +249,7 @@ class Run:
             self.seen["commands" if lease else "safe commands"] += 1
 
     def check_targets(self, step, requested):
-        (targets, duration), limits, measured = step, self.limits, self.joints.state.angles
+        (targets, duration, _), limits, measured = step, self.limits, self.joints.state.angles
         # Only an arm that began its move outside a limit may get targets outside it, and none farther out.
         assert (targets >= np.minimum(limits.lower, self.began_at)).all(), "below a position limit"
         assert (targets <= np.maximum(limits.upper, self.began_at)).all(), "above a position limit"
@@ -257,6 +258,7 @@ class Run:
             assert (np.abs(targets - measured) <= self.top * duration).all(), "too quick"
             hand, goal = self.guard.filter.kinematics.hand(np.array([measured, targets]))
             low, high = np.transpose(limits.workspace)
+            high = self.guard.filter.kinematics.from_base(high)
             assert (goal >= np.minimum(low, hand) - 0.002).all() or self.is_sent_back(measured), "out of the workspace"
             assert (goal <= np.maximum(high, hand) + 0.002).all() or self.is_sent_back(measured), "out of the workspace"
             return

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from posec.control.controller import Controller
 from posec.control.modes import Step
 from posec.control.motion import go_home
 from posec.errors import CalibrationError
@@ -132,10 +133,21 @@ def test_a13_a_robot_that_has_stopped_itself_is_noticed_at_a_low_speed_too(speed
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a3_a_rod_that_meets_the_table_stops_the_arm_within_a_fifth_of_a_second(seed):
-    error, forces = press_on_table(seed)
+    cell, forces = Lockstep("fr3_pusher", seed, {"tool_length": 0.15, "table_height": 0, "servo_gain": 1}), []
+    arm = cell.world.arms[0]
+    cell.change_arm(tool_length=0.36)
+    cell.world.qpos[0, 7:9] = 2
+    cell.watch = lambda: cell.arbiter.lease and forces.append(cell.table_force())
+    down = Controller(cell.robot, arm, lambda _: np.array([0, 0, -1.0]))
+    error = cell.move((Step(down(cell.sensed.observation), 0.1) for _ in range(30)), arm)
     assert error.code in ("CONTACT", "NO_MOTION")
-    assert forces.max() > 30
-    assert (len(forces) - (forces > 0).argmax()) / 100 <= 0.2
+    assert max(forces) > 30
+    assert (len(forces) - np.flatnonzero(forces)[0]) / 100 <= 0.2
+
+
+@pytest.mark.parametrize("servo_gain", [1, 15])
+def test_a3_an_episode_with_a_rod_that_is_too_long_is_stopped(servo_gain):
+    assert press_on_table(0, servo_gain=servo_gain)[0].code == "CONTACT"
 
 
 def test_an_arm_under_torques_stops_when_something_holds_one_joint_back(effort_bundle):
@@ -156,7 +168,7 @@ def test_an_arm_under_torques_stops_when_something_holds_one_joint_back(effort_b
 def test_a_second_calibration_assumes_the_longest_tool_whatever_the_first_found():
     heights = []
     for calibrated in (True, False):
-        cell = Lockstep("fr3_pusher", arm={"tool_length": 0.1})
+        cell = Lockstep("fr3_pusher", arm={"tool_length": 0.1, "table_height": 0})
         cell.arbiter.on_calibration(arm := cell.world.arms[0])
         cell.move((Step(cell.sensed.angles + 0.02 * np.eye(7)[1], 0.1) for _ in range(60)), arm if calibrated else None)
         heights.append(cell.world.truth()[0, 16])

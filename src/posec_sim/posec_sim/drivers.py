@@ -56,7 +56,8 @@ class TrajectoryDriver(EffortDriver):
 
     @override
     def set_options(self, spec: mujoco.MjSpec) -> None:
-        spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+        # Only this one tells the contact solver of the servo's damping. Without that, a stiff arm flings a puck.
+        spec.option.integrator = mujoco.mjtIntegrator.mjINT_DISCRETE
 
     @override
     def set_motors(self, model: mujoco.MjModel, gain: Array) -> None:
@@ -79,7 +80,8 @@ class TrajectoryDriver(EffortDriver):
         self, values: Array, duration: float, ticks: Array, timestep: float, start: Array, offsets: Array
     ) -> Array:
         (stiffness, damping), target = self.robot.gains, values - offsets
-        ahead = ticks * timestep + damping / stiffness
+        # The integrator takes the torque at the end of each tick.
+        ahead = (ticks + 1) * timestep + damping / stiffness
         line = start + (target - start) / max(duration, timestep) * ahead
         return np.where(ticks + 0.5 <= self.ramp_ticks(duration, timestep), line, target)
 

@@ -28,10 +28,14 @@ _WORST_TRACKER = """\
   object_rate: 30
   worst: {pose_noise: 0.005, pose_latency: 0.22, object_rate: 15}  # the poorest tracker to practise with
 """
-_ANY_SERVO = """\
+# Torque probes are too small to place every joint.
+_UNDER_TORQUES = "  friction: {kind: friction, range: [0.5, 2]}\n"
+_UNDER_TARGETS = """\
   friction: {kind: friction, range: [0.1, 2]}
   servo_gain: {kind: servo_gain, range: [0.6, 30]}  # from soft impedance to a stiff servo
   delay: {kind: delay, range: [0, 0.09]}
+  joint_shift: {kind: joint_shift, range: [-0.002, 0.002]}
+  joint_tilt: {kind: joint_tilt, range: [-0.0035, 0.0035]}
 """
 _GRIPPER = re.compile("finger|gripper|knuckle|jaw|claw", re.IGNORECASE)
 
@@ -41,7 +45,7 @@ class _Starter(NamedTuple):
 
     rate: int
     command_delay: list[float]
-    driver: str
+    unknowns: str
     probe_count: int
     probe_duration: float
     sweep: float
@@ -53,10 +57,8 @@ class _Starter(NamedTuple):
 
 # Under torque probes a stiff joint may not move at all, and the network needs more arms to learn its doubt.
 _STARTERS = {
-    "position": _Starter(10, [0, 0], _ANY_SERVO, 4, 1.6, 5.6, 0.4, 1, 4000, 1),
-    "effort": _Starter(
-        20, [0, 0.02], "  friction: {kind: friction, range: [0.5, 2]}\n", 5, 0.6, 0, 0.8, 0.1, 12_000, 3
-    ),
+    "position": _Starter(10, [0, 0], _UNDER_TARGETS, 4, 1.6, 5.6, 0.4, 1, 4000, 1),
+    "effort": _Starter(20, [0, 0.02], _UNDER_TORQUES, 5, 0.6, 0, 0.8, 0.1, 12_000, 3),
 }
 
 
@@ -126,7 +128,7 @@ def init_config(
         "lookahead": 5 if task == "push" else 2,
         "retries": 0.3 if task == "push" else 0,
         "estimator_arms": starter.estimator_arms,
-        "steps": starter.step_factor * (1_000_000 if on_any_table else 2_500_000 if task == "push" else 400_000),
+        "steps": starter.step_factor * (1_200_000 if on_any_table else 2_500_000 if task == "push" else 400_000),
         "batch_arms": 128 if on_any_table else 256,
     }
     section = Template((ASSETS / f"{task}.template").read_text()).substitute(_each_yaml(values))
@@ -134,7 +136,7 @@ def init_config(
     lines = {
         "task": section,
         "lengths": "".join(lengths),
-        "driver": starter.driver,
+        "unknowns": starter.unknowns,
         "table_height": f"  table_height: {{kind: table, range: {heights}}}\n" * on_any_table,
         "worst_tracker": _WORST_TRACKER * on_any_table,
     }

@@ -87,4 +87,5 @@ def _most_load(bundle: Bundle, episodes: Episodes, estimates: Array, weights: Ar
 
     episodes.set_arm_estimate(estimates)
     episodes.run(watched)
-    return max(1.5 * float(np.quantile(np.max(loads, axis=0), 0.998)), 0.5)
+    # The very worst may be arms that were about to be stopped.
+    return max(1.5 * float(np.sort(np.max(loads, axis=0))[-3:].min()), 0.5)

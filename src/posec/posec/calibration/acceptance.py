@@ -136,7 +136,10 @@ def _bounds(bundle: Bundle) -> Array:
 
 
 def _ripple(robot: Robot, recording: Recording) -> float:
-    """How much of the joints' speed comes and goes in step with the targets."""
+    """How much of the joints' speed comes and goes in step with the targets, if each target gives it a kick.
+
+    A slowed setpoint leaps ahead at each message. One that starts again from the measured angles falls back instead.
+    """
     starts, times = recording.target_times, recording.joint_times
     if starts is None or np.median(np.diff(times)) > robot.period / _SAMPLES_A_STEP:
         return 0
@@ -144,7 +147,9 @@ def _ripple(robot: Robot, recording: Recording) -> float:
     at = (starts[:, None] + phases * robot.period).ravel()
     speeds = recording.joints_at(at)[1].reshape(len(starts), len(phases), -1)
     mean, wave = speeds.mean(1), np.exp(2j * np.pi * phases) @ speeds / len(phases)
-    return float(np.abs((wave * mean).sum()) / ((mean**2).sum() + 1e-9))
+    along = (speeds * mean[:, None]).sum((0, 2))
+    kicked = ((along - np.roll(along, 2)) ** 3).sum() > 0
+    return float(kicked * np.abs((wave * mean).sum()) / ((mean**2).sum() + 1e-9))
 
 
 def misfit(bundle: Bundle, found: Estimate) -> np.ndarray:

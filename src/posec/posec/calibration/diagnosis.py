@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from posec.calibration.family_fit import FamilyFit, locate_tracker
-from posec.calibration.joint_order import best_order
+from posec.calibration.family_fit import FamilyFit, fit_family, locate_tracker
+from posec.calibration.joint_order import best_order, describe_order, reordered
 from posec.model.kinematics import length
 from posec.model.robot import Robot
 from posec.schema import Array
@@ -21,6 +21,7 @@ _WORST_SCALE = 0.05
 _CLEARLY_BETTER = 2.5  # times less misfit
 _CERTAIN = 50.0  # by which a change must lower the sum of the squared errors, in variances of the noise
 _EXPLAINS = 0.6  # of that sum's excess over the noise
+_STRAINED = 56.0  # three times the most that good arms show
 _MOMENTS = 24  # at which a slip is tried
 _WIDE = 0.1  # m or rad: the deviation of a change that is tried
 _LEAST_SLIP, _LEAST_LINK = 0.006, 0.01  # m
@@ -36,25 +37,36 @@ class _Change(NamedTuple):
 
 def diagnose(robot: Robot, fit: FamilyFit) -> str:
     """The cause in words, or nothing if the fit can be believed."""
-    found, wander = fit.estimate, _wander(fit)
-    scale = 1 + float(fit.sighting.split(fit.fitted.corrections).scale[0])
-    bearable = max(_WANDER_SHARE * robot.config.task.radius, _LEAST_WANDER)
-    poor = not (found.residual <= NOISIEST and found.used >= LEAST_USED and wander <= bearable)
-    poor |= abs(scale - 1) > _WORST_SCALE
-    change = max(_changes(robot, fit), key=lambda each: each.gain)
+    found, change = fit.estimate, max(_changes(robot, fit), key=lambda each: each.gain)
     certain = change.matters and change.gain > _CERTAIN
-    if not (poor or certain):
-        return ""
-    if mistake := _mistake(robot, fit):
+    broken = certain or _is_poor(robot, fit)
+    if broken and (mistake := _wrong_scale(robot, fit)):
         return mistake
-    excess = 3 * fit.fitted.kept.sum() * min(wander / found.residual, 1) ** 2
+    # Two joints on nearly one axis can be swapped, and the rest of the arm bent until the poses fit.
+    if (broken or _strain(fit) > _STRAINED / 2) and (mistake := _wrong_order(robot, fit)):
+        return mistake
+    if not broken:
+        return ""
+    excess = 3 * fit.fitted.kept.sum() * min(_wander(fit) / found.residual, 1) ** 2
     if certain and change.gain > _EXPLAINS * excess:
         return change.message
     return (
         f"the poses stray from every arm of this family by {found.residual * 1e3:.1f} mm along each axis, with "
-        f"{found.used:.0%} of them used. Check that the marker is not loose, that the tracker stands still and is "
-        f"good to {NOISIEST * 1e3:.0f} mm, and that this is the arm that the bundle was made for"
+        f"{found.used:.0%} of them used. Most likely the marker is loose. Otherwise the tracker shakes or is worse "
+        f"than {NOISIEST * 1e3:.0f} mm, or this is another arm than the bundle's"
     )
+
+
+def _is_poor(robot: Robot, fit: FamilyFit) -> bool:
+    found, scale = fit.estimate, float(fit.sighting.split(fit.fitted.corrections).scale[0])
+    bearable = max(_WANDER_SHARE * robot.config.task.radius, _LEAST_WANDER)
+    good = found.residual <= NOISIEST and found.used >= LEAST_USED and _wander(fit) <= bearable
+    return not good or abs(scale) > _WORST_SCALE
+
+
+def _strain(fit: FamilyFit) -> float:
+    """How far the fit has gone from the middle of the family, as a sum of squared deviations."""
+    return float((fit.fitted.unknowns**2).sum())
 
 
 def _wander(fit: FamilyFit) -> float:
@@ -110,15 +122,31 @@ def _changes(robot: Robot, fit: FamilyFit) -> Iterator[_Change]:
     yield _Change(gains[best], off > _LEAST_LINK, message)
 
 
-def _mistake(robot: Robot, fit: FamilyFit) -> str | None:
-    recording, angles = fit.samples.recordings[0], fit.samples.joints(np.clip(fit.estimate.latency, 0, 0.3))[0]
-    best = partial(locate_tracker, robot, recording, any_scale=True)
-    given = best([angles])
-    if given.misfit < 2 * NOISIEST * given.scale and abs(given.scale - 1) > 2 * _WORST_SCALE:
-        return (
-            f"the measured distances are {given.scale:.3g} times the model's. Check the poses' unit, the size that a "
-            "camera was given for its marker, and that this is the arm that the bundle was made for"
-        )
-    message, found = best_order(angles, robot.joints, best, given)
-    explained = found.misfit < 4 * NOISIEST and _CLEARLY_BETTER * found.misfit < given.misfit
-    return f"{message}. Check joint_names" if explained else None
+def _wrong_scale(robot: Robot, fit: FamilyFit) -> str | None:
+    recording, angles = fit.samples.recordings[0], _angles(fit)
+    scaled, plain = (locate_tracker(robot, recording, [angles], any_scale) for any_scale in (True, False))
+    explains = scaled.misfit < min(2 * NOISIEST * scaled.scale, plain.misfit / _CLEARLY_BETTER)
+    if not (explains and abs(scaled.scale - 1) > _WORST_SCALE):
+        return None
+    return (
+        f"the measured distances are {scaled.scale:.3g} times the model's. Check the poses' unit, the size that a "
+        "camera was given for its marker, and that this is the arm that the bundle was made for"
+    )
+
+
+def _wrong_order(robot: Robot, fit: FamilyFit) -> str | None:
+    """A rough match proposes the order, and the whole fit must then be clearly better with it."""
+    recording, best = fit.samples.recordings[0], partial(locate_tracker, robot, fit.samples.recordings[0])
+    order, _ = best_order(_angles(fit), robot.joints, best, best([_angles(fit)])._replace(misfit=np.inf))
+    changes = {key: reordered(getattr(recording, key), order) for key in ("angles", "velocities")}
+    other = fit_family(robot, recording.model_copy(update=changes))
+    before, after = (
+        (length(each.fitted.errors[other.fitted.kept, 0]) ** 2).sum() / other.estimate.residual**2 + _strain(each)
+        for each in (fit, other)
+    )
+    explained = before - after > _CERTAIN / 2 and not _is_poor(robot, other) and _strain(other) < _STRAINED
+    return f"{describe_order(order, robot.joints)}. Check joint_names" if explained else None
+
+
+def _angles(fit: FamilyFit) -> Array:
+    return fit.samples.joints(np.clip(fit.estimate.latency, 0, 0.3))[0]

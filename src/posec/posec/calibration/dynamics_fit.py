@@ -23,6 +23,7 @@ _WILD = 3.0  # deviations
 _ALIKE = 4.0  # steps whose errors count as one, since the model's own errors last
 _TIMING = 0.002  # s that no fit resolves
 _MASS_DOUBT = 0.05  # of each link, in the driver's torques
+_INERTIA_DOUBT = 0.06  # of the model's inertia, which is all that gives the fitted torques their scale
 _GRAVITY_ROOM = 0.2  # by which the efforts may differ from the torques that hold the arm up
 _GAINS = 200
 
@@ -63,7 +64,9 @@ def fit_dynamics(robot: Robot, recording: Recording, arm: Array) -> tuple[Array,
         elif part in names:
             index = names.index(part) + parameter.index
             found[:, column] = values[index], deviations[index]
-        if part == "delay":
+        if part != "delay":
+            found[1, column] = np.hypot(found[1, column], _INERTIA_DOUBT * found[0, column])
+        else:
             usual = robot.config.control.command_delay
             found[:, column] = (
                 found[0, column] - np.mean(usual),

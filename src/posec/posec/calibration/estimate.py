@@ -11,6 +11,7 @@ from posec.calibration.family_fit import Estimate, fit_family, stated_prior
 from posec.calibration.motion_network import needs_network, read_dynamics, why_only_geometry
 from posec.calibration.recording import Recording
 from posec.calibration.table import with_table
+from posec.model.parameters import Table
 from posec.model.robot import Robot
 
 _CHUNK = 16  # arms: the fit holds every link of every nudged arm at every sample
@@ -35,8 +36,10 @@ def estimate(bundle: Bundle, recording: Recording) -> Estimate:
     measured = robot.family.geometric & recording.stated.tracks_hand
     if not in_batches:
         measured = measured | _add_dynamics(bundle, recording, found)
-    found = found._replace(deviation=found.deviation * np.where(measured, bundle.manifest.trust.deviation_scale, 1))
-    return found if in_batches else with_table(robot, recording, found)
+        seen = recording.scene is not None or recording.stated.touches
+        measured |= robot.family.of_kind(Table) & (seen and "table_height" not in recording.stated.lengths)
+        found = with_table(robot, recording, found)
+    return found._replace(deviation=found.deviation * np.where(measured, bundle.manifest.trust.deviation_scale, 1))
 
 
 def _geometry(bundle: Bundle, recording: Recording) -> Estimate:

@@ -19,17 +19,21 @@ class _Scored(Protocol):
 
 def best_order[Found: _Scored](
     angles: Array, joints: list[str], best: Callable[[list[Array]], Found], found: Found
-) -> tuple[str, Found]:
-    """That order in words, and how it fits. `best` picks among variants of `angles`, and `found` is their own fit."""
+) -> tuple[np.ndarray, Found]:
+    """That order, and how it fits. `best` picks among variants of `angles`, and `found` is their own fit."""
     # Several mistakes may have been made, so the best change is kept, and the next is tried on top of it.
     order = np.arange(1, len(joints) + 1)
     for _ in joints:
         orders = list(_neighbours(order, joints))
-        better = best([angles[:, np.abs(each) - 1] * np.sign(each) for each in orders])
+        better = best([reordered(angles, each) for each in orders])
         if better.misfit > 0.9 * found.misfit:
             break
         order, found = orders[better.variant], better
-    return _wrong_order(order, joints), found
+    return order, found
+
+
+def reordered(values: Array, order: np.ndarray) -> Array:
+    return values[:, np.abs(order) - 1] * np.sign(order)
 
 
 def _neighbours(order: np.ndarray, joints: list[str]) -> Iterator[np.ndarray]:
@@ -44,7 +48,7 @@ def _neighbours(order: np.ndarray, joints: list[str]) -> Iterator[np.ndarray]:
         yield swapped
 
 
-def _wrong_order(order: np.ndarray, joints: list[str]) -> str:
+def describe_order(order: np.ndarray, joints: list[str]) -> str:
     changes = [
         f"{joint} is {'minus ' * (column < 0)}what is recorded as {joints[abs(column) - 1]}"
         for index, (joint, column) in enumerate(zip(joints, order.tolist(), strict=True))

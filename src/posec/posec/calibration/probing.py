@@ -25,7 +25,8 @@ ECHO = (
     "the joint states only echo our commands, so nothing would show that the arm is blocked. "
     "Make the driver publish what it measures: for KUKA's, set `open_loop: false`"
 )
-_SWEEP_PACE = 0.65  # of the speed limits, which an arm that lags can still keep
+_SWEEP_PACE = 0.65  # of the speed limits
+_ROOM = 0.92  # of what the limits allow
 _SWEEP_RAMP = 0.4  # s to gain that pace, and to lose it
 _REST_TIME = 0.7  # s in which any filter of the commands has settled
 _EXACT = 1e-6  # rad
@@ -50,7 +51,10 @@ def sweep_commands(robot: Robot, arms: Array, angles: Array, speed: float = 1) -
     legs = np.abs(np.diff(path, axis=0) / robot.config.limits.speed).max(-1) + 1e-9
     times = np.arange(1, robot.steps(duration / speed) + 1) * robot.period * speed
     pace = np.clip(np.minimum(times, duration - times) / _SWEEP_RAMP, 0, 1) * robot.period * speed
-    gone = np.multiply.outer(np.cumsum(pace), np.minimum(_SWEEP_PACE, legs.sum(0) / pace.sum()))
+    # A target may be no more than a period's travel ahead of the arm, and its lag takes up some of that.
+    lag = np.clip(robot.family.effects(arms).delay, 0, robot.longest_delay)
+    top = np.minimum(_SWEEP_PACE, _ROOM / (1 + lag / robot.period))
+    gone = np.multiply.outer(np.cumsum(pace), np.minimum(top, legs.sum(0) / pace.sum()))
     shares = ((gone[:, None] - (np.cumsum(legs, axis=0) - legs)) / legs).clip(0, 1)
     return angles + (shares[..., None] * np.diff(path, axis=0)).sum(1)
 

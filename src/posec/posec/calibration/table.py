@@ -10,7 +10,7 @@ from posec.model.parameters import MarkerOffset, Table, Tool
 from posec.model.robot import Robot
 from posec.sensing.scene import table_under
 
-_TOUCH = 0.0015  # m: the deviation of a touch, or of the tracker's height of the table
+_TOUCH = 0.002  # m: the deviation of a touch, or of the tracker's height of the table
 
 
 def with_table(robot: Robot, recording: Recording, found: Estimate) -> Estimate:
@@ -32,7 +32,7 @@ def with_table(robot: Robot, recording: Recording, found: Estimate) -> Estimate:
                 f"{goal:.3f} m. Set table_height, or make it `touch`"
             )
         else:
-            arm[table], spread[table] = height, doubt
+            arm[table], spread[table] = height, np.hypot(doubt, spread[tool].sum())
     if recording.touch is not None and stated.touches:
         kinematics = robot.chain.of(arm)
         hand = kinematics.frames(recording.touch)[-1]

@@ -2,10 +2,14 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from posec.control.features import observer_of
 from posec.control.modes import mode_of
 from posec.model.robot import Robot
 from posec.schema import Array
+
+_MOST_LEAD = 0.7  # of the lag
 
 
 class Controller:
@@ -18,6 +22,11 @@ class Controller:
         self.robot, self.act, self.speed = robot, act, speed
         self.kinematics, self._mode = robot.chain.of(arms), mode_of(robot)
         self.observer = observer_of(robot, self.kinematics)
+        # A target is a step from the measured angles. Behind a stiff servo that lags, each step would undo part of the
+        # one before, and the arm would judder. A soft arm smooths that out, and would swing if it were led.
+        effects = robot.family.effects(arms)
+        lag = np.clip(effects.delay, 0, robot.family.greatest.delay)
+        self._lead = (lag * np.clip(1 - 1 / effects.servo_gain, 0, _MOST_LEAD))[..., None]
 
     def __call__(self, observation: Array) -> Array:
         """Joint torques in effort mode, or joint targets for one period from now in position mode."""
@@ -26,4 +35,5 @@ class Controller:
 
     def command(self, observation: Array, frames: list[Array], action: Array) -> Array:
         angles, action = observation[..., self.robot.layout.angles], self.observer.to_base(action, observation)
+        angles = angles + self._lead * observation[..., self.robot.layout.velocities]
         return self._mode.command(action, angles, self.kinematics, frames, self.speed)

@@ -1,7 +1,6 @@
 """The two ways to command an arm: with torques, or with targets for its joints."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import ClassVar, Literal, NamedTuple, override
 
 import numpy as np
@@ -106,7 +105,7 @@ class Mode(ABC):
     def hold(self, angles: Array, sensed: Sensed) -> Step: ...
 
     @abstractmethod
-    def should_move(self, command: Array, angles: Array, kinematics: Kinematics) -> np.ndarray:
+    def should_move(self, command: Array, angles: Array, kinematics: Kinematics, servo_gain: Array) -> np.ndarray:
         """Which arms cannot stay at rest under `command`, whatever their friction and load."""
 
     @abstractmethod
@@ -170,7 +169,7 @@ class Effort(Mode):
         return Step(-servo_gains(self.robot, sensed.interval)[1] * sensed.velocities, SERVO_PERIOD)
 
     @override
-    def should_move(self, command: Array, angles: Array, kinematics: Kinematics) -> np.ndarray:
+    def should_move(self, command: Array, angles: Array, kinematics: Kinematics, servo_gain: Array) -> np.ndarray:
         robot, free = self.robot, self.has_room(command, angles)
         command, config = command * free, robot.config
         if config.limits.workspace is None:
@@ -208,15 +207,11 @@ class Position(Mode):
 
     sends, least_state_rate, motion_noise = "targets", 50, 0.02
     _BREAKAWAY = 1.25  # times the torque that friction and load can hold
+    _CLEAR_STEP = 0.003  # rad: smaller ones may only dither
 
     def __init__(self, robot: Robot) -> None:
         super().__init__(robot)
         self.actions, self.bounds, self.servo_period = 3, robot.ranges.clip(-7, 7), robot.period
-
-    @cached_property
-    def _softest(self) -> Array:
-        family = self.robot.family
-        return np.minimum(family.effects(family.cautious).servo_gain, 1)
 
     @override
     def command(self, action: Array, angles: Array, kinematics: Kinematics, frames: list[Array], speed: float) -> Array:
@@ -248,10 +243,12 @@ class Position(Mode):
         return Step(angles, self.robot.period)
 
     @override
-    def should_move(self, command: Array, angles: Array, kinematics: Kinematics) -> np.ndarray:
+    def should_move(self, command: Array, angles: Array, kinematics: Kinematics, servo_gain: Array) -> np.ndarray:
         robot = self.robot
-        pull = np.abs(command - angles) * robot.gains[0] * self._softest
-        return (pull > self._BREAKAWAY * (robot.friction + robot.payload_torque)).any(-1)
+        # A high gain is only roughly known.
+        pull = np.abs(command - angles) * robot.gains[0] * np.minimum(servo_gain, np.sqrt(servo_gain))[..., None]
+        clear = np.abs(command - angles) > self._CLEAR_STEP
+        return (clear & (pull > self._BREAKAWAY * (robot.friction + robot.payload_torque))).any(-1)
 
     @override
     def spare_torque(self, command: Array, angles: Array, acceleration: Array, trail: Array) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from posec.calibration.geometry_fit import Samples
-from posec.calibration.joint_order import best_order
+from posec.calibration.joint_order import best_order, describe_order
 from posec.calibration.readers.request import LONGEST_LATENCY, METRES, FitSettings
 from posec.errors import CalibrationError
 from posec.fitting.arm import Arm
@@ -129,8 +129,8 @@ def _mistake(found: Solution, poor: bool) -> str | None:
         offsets = [samples.joints(offset)[0] for offset in _OFFSETS]
         if explains(guess := best(offsets)):
             return _clocks(_OFFSETS[guess.variant])
-    message, guess = best_order(angles, arm.joints, best, given)
-    return f"{message}. Correct the recording or the model" if explains(guess) else None
+    order, guess = best_order(angles, arm.joints, best, given)
+    return f"{describe_order(order, arm.joints)}. Correct the recording or the model" if explains(guess) else None
 
 
 def _wrong_scale(found: Solution, scale: float) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 
 from posec.control.modes import Effort
 from posec.model.kinematics import unexplained
+from posec.model.parameters import Effects
 from posec.safety import SafetyFilter
 from posec.safety.stop_rules import STALL_MOTION, STALLED, Row, Stop, StopRule
 from posec.schema import Array
@@ -21,9 +22,9 @@ _NEARLY = 0.85  # of a window, which is enough to judge by
 class _Contact(StopRule):
     """`max_load` (kg) of extra weight at the hand is left to the monitor, which can name it."""
 
-    def __init__(self, limits: SafetyFilter, max_load: float, servo_gain: Array) -> None:
+    def __init__(self, limits: SafetyFilter, max_load: float, effects: Effects) -> None:
         self._limits, self._robot, self._max_load = limits, limits.robot, max_load
-        self._softness = np.minimum(servo_gain, 1)[..., None]
+        self._softness = np.minimum(effects.servo_gain, 1)[..., None]
         self._excess = self._moved = np.zeros(0)
 
     @override
@@ -55,14 +56,16 @@ class ContactUnderTargets(_Contact):
     """
 
     _TOLERANCES = (0.008, 0.006)  # rad of tracking error
-    _LAG_ROOM = 0.04  # s beyond the family's longest delay
+    _LAG_ROOM = 0.05  # s beyond the arm's delay
     _LAG_STEP = 0.015  # s
     _ROUNDING = 0.02  # s times a change of speed: a servo rounds the corners of its setpoint's path
     _COUPLING = 0.8  # of the most torque that the other joints' acceleration can cause
 
-    def __init__(self, limits: SafetyFilter, max_load: float, servo_gain: Array) -> None:
-        super().__init__(limits, max_load, servo_gain)
+    def __init__(self, limits: SafetyFilter, max_load: float, effects: Effects) -> None:
+        super().__init__(limits, max_load, effects)
         self._lags = np.arange(0, self._robot.longest_delay + self._LAG_ROOM + 1e-9, self._LAG_STEP)
+        longest = self._robot.config.control.command_delay[1] + np.maximum(effects.delay, 0) + self._LAG_ROOM
+        self._longest = longest[..., None]
         self._from: JointState | None = None
         # The setpoint at the start of each of the last few steps, and at the end of the present one.
         self._path = np.zeros(0)
@@ -92,6 +95,7 @@ class ContactUnderTargets(_Contact):
         corners = np.abs(np.diff(self._path, 2, axis=0)[-2:]).max(0) / robot.period
         self._now = [torques, gained / elapsed, corners]
         gain, worst = stiffness / 2 + damping / elapsed, np.array(0.0)
+        ruled_out = np.where(self._lags.reshape(-1, *[1] * gained.ndim) > self._longest, np.inf, 0)
         windows = (
             self._now,
             [(now + before) / 2 for now, before in zip(self._now, self._before or self._now, strict=True)],
@@ -102,9 +106,9 @@ class ContactUnderTargets(_Contact):
             coupled = self._most_inertial(acceleration) / self._softness - np.abs(own)
             allowed = self._evened(robot.friction / self._softness + gain * tolerance) + np.abs(own) / 2
             allowed = allowed + self._COUPLING * coupled + gain * self._ROUNDING * corners
-            excess = np.abs(torques - own / 2) / allowed
+            excess = np.abs(torques - own / 2) / allowed + ruled_out
             if (excess.max(-1).min(0) > 1).any():
-                excess = np.abs(self._without_load(torques - own / 2, state.angles)) / allowed
+                excess = np.abs(self._without_load(torques - own / 2, state.angles)) / allowed + ruled_out
             worst = np.maximum(worst, np.take_along_axis(excess, excess.max(-1, keepdims=True).argmin(0)[None], 0)[0])
         self._excess = worst
         return (worst > 1).any(-1)
@@ -128,8 +132,8 @@ class ContactUnderTorques(_Contact):
     _INERTIA_DOUBT = 2.0  # times that at the start pose
     _DRAG = 5.0  # 1/s: the most joint damping, over the inertia
 
-    def __init__(self, limits: SafetyFilter, max_load: float, servo_gain: Array) -> None:
-        super().__init__(limits, max_load, servo_gain)
+    def __init__(self, limits: SafetyFilter, max_load: float, effects: Effects) -> None:
+        super().__init__(limits, max_load, effects)
         self._mode = Effort(self._robot)
         self._from: JointState | None = None
         self._sent = self._impulse = np.zeros(len(self._robot.joints))

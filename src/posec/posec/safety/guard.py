@@ -58,7 +58,7 @@ class Guard:
     def set_arm_estimate(self, arms: Array | None) -> None:
         """What calibration found, (..., P), or None for an arm that is not calibrated. Call it between moves."""
         arms = self.robot.family.cautious if arms is None else arms
-        self._servo_gain = self.robot.family.effects(arms).servo_gain
+        self._effects = self.robot.family.effects(arms)
         self.filter = SafetyFilter(self.robot, self.robot.chain.of(arms), self._speed)
 
     def begin(self) -> None:
@@ -66,9 +66,11 @@ class Guard:
         state, limits = self.state, self.filter
         self.moving, self.braking = np.ones(state.angles.shape[:-1], bool), np.array(False)
         self.stops, self._request, self._checked = {}, None, -np.inf
-        self._rules = [PastLimit(limits, state), Stall(limits, state)] if self._has_stop_rules else []
+        self._rules = (
+            [PastLimit(limits, state), Stall(limits, state, self._effects.servo_gain)] if self._has_stop_rules else []
+        )
         if self._has_stop_rules and self.robot.config.limits.workspace:
-            self._rules.append(self.output.contact_rule(limits, self.max_load, self._servo_gain))
+            self._rules.append(self.output.contact_rule(limits, self.max_load, self._effects))
         self.output.begin(state)
 
     def take_over(self, now: float, sent: Array | None) -> None:

@@ -72,8 +72,8 @@ class PastLimit(StopRule):
 
 
 class Stall(StopRule):
-    def __init__(self, limits: SafetyFilter, state: JointState) -> None:
-        self._mode, self._kinematics = mode_of(limits.robot), limits.kinematics
+    def __init__(self, limits: SafetyFilter, state: JointState, servo_gain: Array) -> None:
+        self._mode, self._kinematics, self._servo_gain = mode_of(limits.robot), limits.kinematics, servo_gain
         self._sent: Array | None = None
         self._anchor, self._since = state.angles, np.array(state.time)
 
@@ -85,7 +85,7 @@ class Stall(StopRule):
     def check(self, state: JointState) -> np.ndarray:
         stuck = (np.abs(state.angles - self._anchor).max(-1) <= STALL_MOTION) & (self._sent is not None)
         if self._sent is not None and stuck.any():
-            stuck = stuck & self._mode.should_move(self._sent, state.angles, self._kinematics)
+            stuck = stuck & self._mode.should_move(self._sent, state.angles, self._kinematics, self._servo_gain)
         self._anchor = np.where(stuck[..., None], self._anchor, state.angles)
         self._since = np.where(stuck, self._since, state.time)
         return state.time - self._since > _STALL_TIME

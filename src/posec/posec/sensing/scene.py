@@ -72,8 +72,9 @@ def check_task(
         on_table = task.object.height / 2 - slack < rise < task.object.height + _TALLEST_MARKER + slack
         if not (on_table and min(abs(lift), abs(goal[2] - thing) + abs(rise - task.object.height / 2) / 2) < slack):
             raise PosecError(
-                f"the table is not at the height that was calibrated: the object's marker is {rise * 100:.1f} cm "
-                f"above that, and the goal {lift * 100:.1f} cm. Set table_height, or calibrate again with both in view"
+                f"the tracker has moved, or the table is not at its calibrated height: the object's marker is "
+                f"{rise * 100:.1f} cm above that, and the goal {lift * 100:.1f} cm. "
+                "Calibrate again with both in view, or set table_height"
             )
 
 

@@ -18,7 +18,12 @@ class AccelerationLimit(Limit):
     @override
     def targets(self, near: Array, arms: Situation) -> Constraint:
         coasting, most = self._coasting(arms)
-        return Constraint(coasting - most, coasting + most, yields=True)
+        low, high = coasting - most, coasting + most
+        if arms.origin is not None:
+            # Behind a lagging servo, the setpoint is ahead of the arm, and its own speed must not leap either.
+            ahead = arms.origin - arms.angles
+            low, high = np.clip(low + ahead, low, high), np.clip(high + ahead, low, high)
+        return Constraint(low, high, yields=True)
 
     def _coasting(self, arms: Situation) -> tuple[Array, float]:
         """Where the joints would get to at their present speed, and how far from that a target may lie."""
