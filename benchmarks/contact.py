@@ -12,12 +12,12 @@ FORCE = 30  # N
 
 def main(arms: int = 50) -> None:
     figures: dict[str, object] = {"bundle": posec.load("fr3_pusher").id, "arms": arms}
-    for speed in (1, 0.3):
-        runs = [press_on_table(seed, speed) for seed in range(arms)]
+    for name, speed, gain in ("speed 1", 1, 1), ("speed 0.3", 0.3, 1), ("stiff servo", 1, 15):
+        runs = [press_on_table(seed, speed, gain) for seed in range(arms)]
         # Each row is the mean force over one control period, up to the stop.
         forces = [force[len(force) % 10 :].reshape(-1, 10).mean(1) for _, force in runs]
         delays = [(len(force) - (force > 0).argmax()) / 100 for _, force in runs if force.any()]
-        figures[f"speed {speed}"] = {
+        figures[name] = {
             "touched": len(delays),
             "stopped": sum(bool(error) for error, force in runs if force.any()),
             "seconds from the first touch to the stop": {"median": np.median(delays), "most": max(delays)},

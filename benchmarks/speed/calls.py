@@ -7,7 +7,6 @@ from onnx import helper, numpy_helper
 import posec
 from benchmarks.speed.race import race
 from posec.bundle import open_graph, shipped
-from posec.calibration.recording import Recording
 from posec_sim.env import ArmEnv
 
 
@@ -41,8 +40,10 @@ def calls(name: str) -> dict[str, float]:
     times = np.arange(0, samples.pose_times[-1], 0.01)
     angles, velocities = samples.joints_at(times)
     arm = bundle.robot.chain.of(policy.calibration.arm(bundle))
-    hands = arm.to_tracker(arm.hand(angles)) + rng.normal(0, 0.001, (len(times), 3))
-    samples = Recording(joint_times=times, angles=angles, velocities=velocities, pose_times=times, hands=hands)
+    hands = arm.tracked(angles) + rng.normal(0, 0.001, (len(times), 3))
+    samples = samples.model_copy(
+        update={"joint_times": times, "angles": angles, "velocities": velocities, "pose_times": times, "hands": hands}
+    )
     ready = race({"": lambda: posec.Policy(bundle, posec.Calibration.from_samples(bundle, samples))}, 3)[""]
     return {
         "policy call, microseconds": 1e6 * seconds["ours"],

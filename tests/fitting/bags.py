@@ -18,6 +18,7 @@ def write_bag(
     latency=0.04,
     clock=0,
     tf=False,
+    other_tag="",
     topics=("/joint_states", "/end_effector_pose"),
 ):
     """The suffix of `path` picks the format. The tracker's clock is ahead by `clock`, or None if it stamps nothing."""
@@ -54,6 +55,8 @@ def write_bag(
                     edge = kinds["TransformStamped"](
                         head, "tag_3", kinds["Transform"](kinds["Vector3"](*row[:3]), turn)
                     )
+                    if other_tag:
+                        yield time, 1, kinds["TFMessage"]([kinds["TransformStamped"](head, other_tag, edge.transform)])
                     yield time, 1, kinds["TFMessage"]([edge])
                 else:
                     yield time, 1, kinds["PoseStamped"](head, kinds["Pose"](kinds["Point"](*row[:3]), turn))

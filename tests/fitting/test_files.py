@@ -113,6 +113,11 @@ def test_a_bags_topics_are_found_or_named(cell, tmp_path):
         posec.fit(cell.urdf, write_bag(tmp_path / "tf.mcap", cell, tf=True), config={"hand_frame": "tag"})
 
 
+def test_a_frame_whose_name_begins_like_the_markers_crowds_no_pose_out(cell, tmp_path):
+    path = write_bag(tmp_path / "run.mcap", cell, tf=True, other_tag="tag_30")
+    assert posec.fit(cell.urdf, path, config={"hand_frame": "tag_3"}).figures["poses"] > 300
+
+
 def test_a_bag_whose_clocks_disagree_can_be_timed_by_arrival(cell, tmp_path):
     path = write_bag(tmp_path / "run.mcap", cell, clock=-37)
     with pytest.raises(posec.PosecError, match=r"clocks disagree.*37\.0 s earlier"):

@@ -37,7 +37,8 @@ class Monitor:
         effects = robot.family.effects(arms)
         # A stiff servo hardly gives way to a load. Scaling its error up would only magnify the noise.
         self._gain, self._delay = np.minimum(effects.servo_gain, 1), effects.delay[..., None]
-        self._payload = effects.payload * self._gain / effects.servo_gain
+        self._shown = self._gain / effects.servo_gain
+        self._payload = effects.payload * self._shown
         zero = np.zeros(arms.shape[:-1])
         self.hand_gap = self.load = zero
         steps = robot.steps(_WINDOW) | 1
@@ -45,7 +46,8 @@ class Monitor:
         # Each pose is compared with the joints as they were when it was taken.
         self._joints: deque[tuple[float, Array, Array]] = deque()
         self._poses: deque[tuple[float, Array]] = deque(maxlen=steps)
-        self._last: tuple[Array, Array] | None = None
+        # The last command, the velocities then, and the command before it.
+        self._last: tuple[Array, Array, Array] | None = None
 
     def update(self, observation: Array, command: Array, pose_age: float = 0, time: float | None = None) -> np.ndarray:
         """Call at each control step, with the command that was asked for. Returns whether the arm has changed."""
@@ -63,12 +65,15 @@ class Monitor:
             self._gaps.append(np.where(np.isnan(gap), self.hand_gap, gap))
             self.hand_gap = _middle(self._gaps)
         if any(robot.gravity):
+            sent = None
             if self._last is not None:
-                acceleration = (velocities - self._last[1]) / robot.period
-                spare = self._mode.spare_torque(self._last[0], angles, acceleration, velocities * self._delay)
+                sent, before, earlier = self._last
+                trail = (sent - earlier) * self._delay / robot.period
+                spare = self._mode.spare_torque(sent, angles, (velocities - before) / robot.period, trail)
                 self._loads.append((spare * self._scale(angles)).sum(-1) * self._gain - self._payload)
                 self.load = _middle(self._loads)
-            self._last = self._filter(command, angles, velocities), velocities.copy()
+            filtered = self._filter(command, angles, velocities, origin=sent)
+            self._last = filtered, velocities.copy(), angles.copy() if sent is None else sent
         return (self.hand_gap > self.trust.max_hand_gap) | (self.load > (self.trust.max_load or np.inf))
 
     def check_hand_before_moving(
@@ -108,7 +113,9 @@ class Monitor:
                 "so the tracker has moved, or the marker or the tool has"
             )
         direction = "more" if self.load > 0 else "less"
-        return f"the joints carry about {abs(self.load):.1f} kg {direction} than when they were calibrated"
+        return (
+            f"the joints carry about {abs(self.load / self._shown):.1f} kg {direction} than when they were calibrated"
+        )
 
     def new_latency(self) -> float | None:
         """Another latency that would explain one arm's `hand_gap` away, if there is one."""

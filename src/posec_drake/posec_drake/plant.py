@@ -62,7 +62,7 @@ def _add_arm(
     root, arm = fromstring(bundle.files[ARM_FILE]), plant.AddModelInstance("arm")
     parent, brakes = plant.world_body(), plant.AddModelInstance("friction") if setup else None
     for index, element in enumerate(root.iter("body")):
-        name, described, origin = element.get("name"), element.find("joint"), _pose(element)
+        name, described, origin = element.get("name"), next(element.iter("joint")), _pose(element)
         if setup:
             origin = RigidTransform(origin.rotation(), origin.translation() * setup.stretch[index])
             origin = origin @ RigidTransform(RollPitchYaw(setup.joint_tilts[index]), setup.joint_shifts[index])

@@ -43,9 +43,9 @@ def tip_error(cell: Cell, bundle: Bundle, calibration: Calibration) -> float:
     """The RMS distance from the tip to its estimate, at random points of the work area, as the tracker would see it."""
     robot, kinematics = bundle.robot, bundle.robot.chain.of(calibration.arm(bundle))
     task, rng = robot.config.task, np.random.default_rng(0)
-    points = rng.uniform(*np.transpose(task.goal), (_POINTS, 3))
+    points = np.column_stack([rng.uniform(low, high, _POINTS) for low, high in task.goal])
     if task.object:
-        points[:, :2] += rng.uniform(*np.transpose(task.object.offset), (_POINTS, 2))
+        points[:, :2] += np.column_stack([rng.uniform(low, high, _POINTS) for low, high in task.object.offset])
         points[:, 2] = task.table + task.object.height / 2
     poses = tip_to(robot, kinematics, np.tile(robot.start, (_POINTS, 1)), points)
     true = np.array([cell.seen(cell.plant.tip_at(pose - cell.setup.encoder_offsets)) for pose in poses])

@@ -41,7 +41,7 @@ class JointReader:
             return
         if self._heard[ours].all() and not self._missing():
             self.filter.flaw = f"fell silent on {', '.join(np.compress(~self._heard, self._names))}"
-        efforts = message.effort if self._node.settings.efforts else ()
+        efforts = message.effort if self._node.settings.efforts else b""
         for row, values in zip(self._incoming, (message.position, message.velocity, efforts), strict=True):
             row[ours] = np.frombuffer(values)[theirs] if len(values) == len(names) else np.nan
         self._heard[ours] = True

@@ -184,7 +184,7 @@ def _cost(stages: Stages) -> float:
 def _probe_poses(bundle: Bundle) -> dict[str, Any]:
     """The probes, and the middle arm's joints and hand in space: at the start, and after each."""
     robot, probes = bundle.robot, np.array(bundle.manifest.probes)
-    angles = Trial(Cell.of(bundle), robot.family.center[None], 0).probe(probes).angles[0]
+    angles = Trial(Cell.of(bundle), robot.family.center[None], 0).probe(probes).recording().angles[0]
     points = np.stack(robot.chain.of(robot.family.center).frames(angles), axis=1)[..., :3, 3]
     poses = points[:: robot.steps(robot.config.probes.duration)]
     return {"values": probes.tolist(), "joints": robot.joints, "poses": poses.tolist(), "path": points[:, -1].tolist()}

@@ -115,7 +115,9 @@ class Curious(Collector):
         aimed, layout = features.copy(), self.robot.layout
         thing = np.choose(tasks, [features[..., layout.object], goals, first[:, layout.object]])
         aimed[..., layout.object], aimed[..., layout.goal] = thing, goals
-        aimed[..., layout.to_object], aimed[..., layout.to_goal] = thing - features[..., layout.hand], goals - thing
+        hand = features[..., layout.hand]
+        to_object, to_goal = thing - hand, goals - thing
+        aimed[..., layout.to_object], aimed[..., layout.to_goal] = to_object, to_goal
         return aimed
 
     def _met(self) -> np.ndarray:

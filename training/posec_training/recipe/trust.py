@@ -88,4 +88,4 @@ def _most_load(bundle: Bundle, episodes: Episodes, estimates: Array, weights: Ar
     episodes.set_arm_estimate(estimates)
     episodes.run(watched)
     # The very worst may be arms that were about to be stopped.
-    return max(1.5 * float(np.sort(np.max(loads, axis=0))[-3:].min()), 0.5)
+    return max(2.5 * float(np.sort(np.max(loads, axis=0))[-3:].min()), 0.5)

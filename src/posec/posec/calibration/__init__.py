@@ -102,8 +102,7 @@ class Calibration(Record):
         arm = family.arm(self.parameters)
         with np.errstate(all="ignore"):
             unit, deviation = family.to_unit(arm), family.arm(self.uncertainty) / family.unit_size(arm)
-            fit = np.array([self.pose_latency, self.residual, 1, 0])
-            enforce(estimate_rules(bundle, Estimate(unit, deviation, *fit, np.array(""))))
+            enforce(estimate_rules(bundle, Estimate.given(unit, deviation, self.pose_latency, self.residual)))
         return arm
 
     @property

@@ -55,7 +55,7 @@ def recording_rules(bundle: Bundle, recording: Recording) -> Iterator[Rule]:
     yield Rule("NO_MOTION", still, lambda: "the arm did not move. Check that its driver acts on our commands")
     yield Rule(
         "NO_MOTION",
-        _ripple(robot, recording) > _RIPPLE,
+        np.array(_ripple(robot, recording) > _RIPPLE),
         lambda: (
             "the arm jerks at every command, as it does when its controller is slowed down. "
             "Set the robot's speed slider to 100%, and use `speed` to go slowly"

@@ -47,7 +47,7 @@ def diagnose(robot: Robot, fit: FamilyFit) -> str:
         return mistake
     if not broken:
         return ""
-    excess = 3 * fit.fitted.kept.sum() * min(_wander(fit) / found.residual, 1) ** 2
+    excess = 3 * fit.fitted.kept.sum() * min(_wander(fit) / float(found.residual), 1) ** 2
     if certain and change.gain > _EXPLAINS * excess:
         return change.message
     return (
@@ -119,7 +119,7 @@ def _changes(robot: Robot, fit: FamilyFit) -> Iterator[_Change]:
     gains, sizes = tried(np.moveaxis(parts.joints[..., :3], -2, 0))
     off, joint = length(sizes[best := gains.argmax()]), robot.joints[best]
     message = f"this seems to be another arm than the bundle's: a link near {joint} is {off * 1e3:.0f} mm off"
-    yield _Change(gains[best], off > _LEAST_LINK, message)
+    yield _Change(gains[best], bool(off > _LEAST_LINK), message)
 
 
 def _wrong_scale(robot: Robot, fit: FamilyFit) -> str | None:

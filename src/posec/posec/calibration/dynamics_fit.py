@@ -4,7 +4,8 @@ Over any stretch of time, the driver's mean torque moved the arm. That torque fo
 control step gives an equation for each joint, whenever it came and however slow it was.
 """
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,7 +51,8 @@ def fit_dynamics(robot: Robot, recording: Recording, arm: Array) -> tuple[Array,
     if recording.targets is None or recording.target_times is None:
         return None
     gaps = np.diff(recording.target_times, prepend=-np.inf, append=np.inf) < _LONGEST_STEP * robot.period
-    starts = recording.target_times[gaps[:-1] & gaps[1:]]
+    unbroken = gaps[:-1] & gaps[1:]
+    starts = recording.target_times[unbroken]
     if len(starts := starts[starts + robot.period < recording.joint_times[-1] + 1e-6]) < _LEAST_STEPS:
         return None
     steps = _steps(robot, recording, robot.chain.of(arm), starts)
@@ -65,12 +67,12 @@ def fit_dynamics(robot: Robot, recording: Recording, arm: Array) -> tuple[Array,
             index = names.index(part) + parameter.index
             found[:, column] = values[index], deviations[index]
         if part != "delay":
-            found[1, column] = np.hypot(found[1, column], _INERTIA_DOUBT * found[0, column])
+            found[1, column] = math.hypot(found[1, column], _INERTIA_DOUBT * found[0, column])
         else:
             usual = robot.config.control.command_delay
             found[:, column] = (
                 found[0, column] - np.mean(usual),
-                np.hypot(found[1, column], _TIMING + np.ptp(usual) / 3),
+                math.hypot(found[1, column], _TIMING + np.ptp(usual) / 3),
             )
     return found[0], found[1]
 
@@ -105,7 +107,7 @@ def _prior(robot: Robot, payload: tuple[float, float] | None) -> tuple[list[str]
     n, family = len(robot.joints), robot.family
     slopes = robot.chain.of(family.center).mass_jacobians(robot.start)[:n]
     rotors = np.maximum(robot.inertia - np.einsum("bij,b->j", slopes**2, robot.chain.masses), 0)
-    priors = {
+    priors: dict[str, Any] = {
         "compliance": [(0.7, 1)],
         "delay": [(0.04, 0.05)],
         "payload": [(0, 0.1)],
@@ -176,7 +178,8 @@ def _tracking_error(robot: Robot, recording: Recording, steps: _Steps, delay: fl
     assert recording.targets is not None
     assert recording.target_times is not None
     starts, targets = recording.target_times, recording.targets
-    ends = np.minimum(starts + robot.period, np.append(starts[1:], np.inf))
+    following, ramped = np.append(starts[1:], np.inf), starts + robot.period
+    ends = np.minimum(ramped, following)
     anew = np.diff(starts, prepend=-np.inf)[:, None] >= _LONGEST_STEP * robot.period
     origins = np.where(anew, recording.joints_at(starts)[0], np.roll(targets, 1, axis=0))
     knots, path = np.column_stack([starts, ends]).ravel(), np.stack([origins, targets], 1).reshape(2 * len(starts), -1)

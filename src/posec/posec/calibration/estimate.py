@@ -45,9 +45,7 @@ def estimate(bundle: Bundle, recording: Recording) -> Estimate:
 def _geometry(bundle: Bundle, recording: Recording) -> Estimate:
     robot = bundle.robot
     if not recording.stated.tracks_hand:
-        return Estimate(
-            *stated_prior(robot, recording.stated), *map(np.array, (0.0, 0.0, 1.0, 0.0)), np.array("", object)
-        )
+        return Estimate.given(*stated_prior(robot, recording.stated))
     if not robot.finds_tracker:
         return _fit_at_any_latency(bundle, recording)
     fit = fit_family(robot, recording)

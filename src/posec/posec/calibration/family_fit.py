@@ -40,6 +40,13 @@ class Estimate(NamedTuple):
     tip_error: Array
     flaw: np.ndarray
 
+    @classmethod
+    def given(cls, unit: Array, deviation: Array, latency: float = 0, residual: float = 0) -> "Estimate":
+        """Of one arm, with nothing known against it."""
+        return cls(
+            unit, deviation, np.array(latency), np.array(residual), np.ones(()), np.zeros(()), np.array("", object)
+        )
+
 
 class FamilyFit(NamedTuple):
     estimate: Estimate
@@ -132,7 +139,7 @@ def _place_tracker(robot: Robot, sighting: Sighting, prior: Prior, found: Fitted
     slopes = (poses[1:] - poses[0]) / _NUDGE
     deviations = np.sqrt((slopes * (found.covariance @ slopes)).sum(0))
     arm, size = family.center.copy(), family.unit_size(family.center)
-    for column in np.flatnonzero(family.of_kind(TrackerOffset, TrackerRotation)):
+    for column in np.flatnonzero(family.of_kind(TrackerOffset, TrackerRotation)).tolist():
         parameter = family.parameters[column]
         index = parameter.index + 3 * isinstance(parameter.behaviour, TrackerRotation)
         arm[column] = poses[0, index]

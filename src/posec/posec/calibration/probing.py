@@ -54,7 +54,9 @@ def sweep_commands(robot: Robot, arms: Array, angles: Array, speed: float = 1) -
     # A target may be no more than a period's travel ahead of the arm, and its lag takes up some of that.
     lag = np.clip(robot.family.effects(arms).delay, 0, robot.longest_delay)
     top = np.minimum(_SWEEP_PACE, _ROOM / (1 + lag / robot.period))
-    gone = np.multiply.outer(np.cumsum(pace), np.minimum(top, legs.sum(0) / pace.sum()))
+    needed = legs.sum(0) / pace.sum()
+    share = np.minimum(top, needed)
+    gone = np.multiply.outer(pace.cumsum(), share)
     shares = ((gone[:, None] - (np.cumsum(legs, axis=0) - legs)) / legs).clip(0, 1)
     return angles + (shares[..., None] * np.diff(path, axis=0)).sum(1)
 

@@ -72,7 +72,8 @@ def probe_features(robot: Robot, recording: Recording) -> Array:
     """The paper's features (..., 3k): where the hand was measured at the end of each probe."""
     probes = robot.config.probes
     ends = np.arange(1, probes.count + 1) * robot.steps(probes.duration / recording.speed) * robot.period
-    nearest = np.abs(recording.pose_times - ends[:, None]).argmin(-1)
+    apart = recording.pose_times - ends[:, None]
+    nearest = abs(apart).argmin(-1)
     return recording.hands[..., nearest, :].reshape(*recording.hands.shape[:-2], -1)
 
 

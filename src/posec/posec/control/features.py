@@ -8,6 +8,9 @@ from posec.model.kinematics import Kinematics, length, matvec
 from posec.model.robot import Robot
 from posec.schema import Array
 
+_BERTH = 1.2  # radii of the rod
+_LEVELLING = 4.0  # 1/s
+
 
 class Observer:
     """Corrects observations with a calibration. Unless the bundle tracks it, the hand comes from the joints."""
@@ -28,7 +31,7 @@ class Observer:
         ]
         return np.concatenate(parts, axis=-1, dtype=np.float32)
 
-    def to_base(self, action: Array, observation: Array) -> Array:
+    def to_base(self, action: Array, observation: Array, frames: list[Array]) -> Array:
         return action
 
     def _points(self, observation: Array, frames: list[Array]) -> list[Array]:
@@ -61,8 +64,21 @@ class TaskFrameObserver(Observer):
         return np.concatenate(parts, axis=-1, dtype=np.float32)
 
     @override
-    def to_base(self, action: Array, observation: Array) -> Array:
-        return matvec(_heading(self._placed(observation, "goal") - self._placed(observation, "object")), action)
+    def to_base(self, action: Array, observation: Array, frames: list[Array]) -> Array:
+        hand, thing, goal = self._points(observation, frames)
+        action = matvec(_heading(goal - thing), action)
+        action[..., 2] = np.maximum(action[..., 2], self._least_rise(hand, thing))
+        return action
+
+    def _least_rise(self, hand: Array, thing: Array) -> Array:
+        """A rod is kept from coming down on the object, where it would jam or flip it over."""
+        config = self.robot.config
+        rod, shape = config.arm.tool_radius, config.task.object
+        assert shape
+        above_top = hand[..., 2] - config.task.table - shape.height
+        over = length((hand - thing)[..., :2]) < shape.radius + _BERTH * (rod or 0)
+        rise = (_BERTH * (rod or 0) - above_top) * _LEVELLING / config.control.hand_speed
+        return np.where(over & (above_top > -shape.height / 4) & bool(rod), rise.clip(-1, 1), -1)
 
 
 def _heading(step: Array) -> Array:

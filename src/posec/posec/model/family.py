@@ -85,7 +85,8 @@ class Family:
     def safest(self, unit: Array, deviation: Array, side: int = 1) -> Array:
         """The safest arms (..., P) to assume, of those that an estimate allows. A `side` of -1 gives the other end."""
         towards = side * self.towards_caution
-        room = np.minimum(2 * deviation, np.maximum(1 - unit * towards, 0))
+        left = (1 - unit * towards).clip(0)
+        room = left.clip(max=2 * deviation)
         return self.from_unit(unit + towards * room)
 
     def arm(self, values: Mapping[str, float]) -> Array:
@@ -118,7 +119,9 @@ class Family:
                 np.linalg.norm(true, axis=-1, keepdims=True), 1e-9
             )
             nearer = (other**2).sum(-1, keepdims=True) < (errors[..., turn] ** 2).sum(-1, keepdims=True)
-            errors[..., turn] = np.where(nearer, other, errors[..., turn])
+            plain = errors[..., turn]
+            least = np.where(nearer, other, plain)
+            errors[..., turn] = least
         return errors
 
     def reachable(self, arms: Array) -> np.ndarray:

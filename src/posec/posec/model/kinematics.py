@@ -78,7 +78,9 @@ class Chain:
         self.origins[:, :3, :3] = [link.rotation for link in links]
         self.origins[:, :3, 3] = [link.position for link in links]
         # A link's transform is origin + sin(q) * first + (1 - cos(q)) * second, with q for sin(q) in a slide.
-        self.screws = np.hstack([self.axes * self.slides[:, None], self.axes * ~self.slides[:, None]])
+        along = self.axes * self.slides[:, None]
+        about = self.axes - along
+        self.screws = np.hstack([along, about])
         self._twists = twist = np.zeros((n, 4, 4))
         twist[:, :3, :3], twist[:, :3, 3] = skew(self.screws[:, 3:]), self.screws[:, :3]
         self.first = self.origins[:n] @ twist
@@ -92,7 +94,8 @@ class Chain:
         self.tool_axes = _axes_around(np.array(tool_axis, float))
         # Where each joint, and then the hand, goes when its link or the tool is longer.
         outward = np.vstack([self.origins[:n, :3, 3], self.origins[n, :3, :3] @ tool_axis])
-        self._outward = outward / np.maximum(length(outward), 1e-12)[:, None]
+        spans = length(outward).clip(1e-12)
+        self._outward = outward / spans[:, None]
 
     def motions(self, angles: Array) -> Array:
         """Each joint's own transform, (..., n, 4, 4)."""
@@ -203,7 +206,9 @@ class Kinematics:
         outboard = np.triu(np.ones((chain.joints, chain.joints))) * chain.masses
         mass = outboard.sum(-1)[:, None]
         moment = outboard @ (points + matvec(rotations, chain.centers)) - mass * points
-        return -(axes * np.where(chain.slides[:, None], mass * gravity, cross(moment, gravity))).sum(-1)
+        slides, weight = chain.slides[:, None], mass * gravity
+        load = np.where(slides, weight, cross(moment, gravity))
+        return -(axes * load).sum(-1)
 
     def mass_jacobians(self, angles: Array) -> Array:
         """How each link's centre, the tool's middle and its tip move with each joint, (..., n + 2, 3, n)."""

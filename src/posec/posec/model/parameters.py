@@ -131,7 +131,7 @@ class _Factor(Kind):
     """Spread evenly in its logarithm: half is as likely as double."""
 
     unit, logarithmic = "x", True
-    takes: ClassVar = ("joint",)
+    takes: ClassVar[tuple[Literal["joint", "axis"], ...]] = ("joint",)
 
     @override
     def flaw(self, low: float, high: float, joint: str | None) -> str | None:

@@ -25,7 +25,8 @@ class _Contact(StopRule):
     def __init__(self, limits: SafetyFilter, max_load: float, effects: Effects) -> None:
         self._limits, self._robot, self._max_load = limits, limits.robot, max_load
         self._softness = np.minimum(effects.servo_gain, 1)[..., None]
-        self._excess = self._moved = np.zeros(0)
+        self._excess: Array = np.zeros(0)
+        self._moved: Array = np.zeros(0)
 
     @override
     def stop(self, row: Row) -> Stop:
@@ -92,7 +93,8 @@ class ContactUnderTargets(_Contact):
         # The mean error since the command, if the arm went along a cubic.
         error = (first + 4 * middle + last) / 6 - (start.angles + self._moved / 2 - gained * elapsed / 12)
         torques = stiffness * error + damping * (last - first - self._moved) / elapsed
-        corners = np.abs(np.diff(self._path, 2, axis=0)[-2:]).max(0) / robot.period
+        bends: Array = np.diff(self._path, 2, axis=0)[-2:]
+        corners = np.abs(bends).max(0) / robot.period
         self._now = [torques, gained / elapsed, corners]
         gain, worst = stiffness / 2 + damping / elapsed, np.array(0.0)
         ruled_out = np.where(self._lags.reshape(-1, *[1] * gained.ndim) > self._longest, np.inf, 0)
@@ -109,7 +111,9 @@ class ContactUnderTargets(_Contact):
             excess = np.abs(torques - own / 2) / allowed + ruled_out
             if (excess.max(-1).min(0) > 1).any():
                 excess = np.abs(self._without_load(torques - own / 2, state.angles)) / allowed + ruled_out
-            worst = np.maximum(worst, np.take_along_axis(excess, excess.max(-1, keepdims=True).argmin(0)[None], 0)[0])
+            best_lag = excess.max(-1, keepdims=True).argmin(0)[None]
+            least = np.take_along_axis(excess, best_lag, 0)[0]
+            worst = np.maximum(worst, least)
         self._excess = worst
         return (worst > 1).any(-1)
 

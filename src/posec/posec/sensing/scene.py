@@ -119,7 +119,8 @@ class SceneCheck:
             possible = _inside(self._kinematics.from_tracker(seen), box)
             if name == "object":
                 possible &= self._could_have_moved(length(seen - good), possible)
-            self._good[name] = observation[..., robot.layout.terms[name]] = np.where(possible[..., None], seen, good)
+            kept = np.where(possible[..., None], seen, good)
+            self._good[name] = observation[..., robot.layout.terms[name]] = kept
             self._doubted_for[name] = np.where(possible, 0, self._doubted_for[name] + robot.period)
             self.lost = self.lost | (self._doubted_for[name] > max(_DOUBT_TIME, robot.period) + 1e-9)
         return observation

@@ -95,10 +95,9 @@ class Push(Task):
         low = np.clip(1.5 - offset[:, 2] / (self.puck.height / 3), 0, 1)
         gap = radius * (1 + _RESTING) + rod - low * np.minimum(miss, _PRESSING * radius)
         spot = away * (gap / np.maximum(length(away), 1e-9))[:, None]
-        # MuJoCo's soft contact lets a rod on the puck's top or rim drag it along. A real one would jam.
-        height = offset[:, 2] / (self.puck.height / 2)
-        rim = radius + rod * (0.5 + np.clip(2 * height - 0.5, 0, 1))
-        on_top = np.clip((rim - length(offset[:, :2])) / rod, 0, 1) * np.clip(2.5 - height, 0, 1)
+        # MuJoCo's soft contact lets a rod on top of the puck drag it along. A real one would jam.
+        on_top = np.clip((radius + rod / 2 - length(offset[:, :2])) / rod, 0, 1)
+        on_top = on_top * np.clip(2.5 - offset[:, 2] / (self.puck.height / 2), 0, 1)
         top_speed = self.robot.config.control.hand_speed
         closing = -(state.velocity[:, :2] * away[:, :2]).sum(-1).clip(-top_speed, top_speed) / top_speed
         tipped = np.clip((state.object[:, 2] - self.height) / (self.puck.height / 4), 0, 1)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from posec.control.features import Observer
+from posec.control.features import observer_of
 from posec.schema import Array
 from posec_training.comparison.baselines.student import Lesson, Student
 from posec_training.learners.network import Network
@@ -34,7 +34,7 @@ class Adaptive(Student):
         unit = np.zeros((len(sensed), len(family)))
         unit[:, family.physical] = (self._sum / self._certainty).clip(-1, 1)
         arms = family.from_unit(unit)
-        observer = Observer(robot.layout, robot.chain.of(arms), robot.config.sensors.track_hand)
+        observer = observer_of(robot, robot.chain.of(arms))
         features = observer.features(observation, observer.kinematics.frames(observation[:, robot.layout.angles]))
         return self.parent.act(features, self.parent.parameter_inputs(arms))
 

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,7 @@ def read_bag(path: Path, request: Request) -> tuple[Recording, str]:
         with AnyReader([path], default_typestore=get_typestore(Stores.LATEST)) as bag:
             joints = find_joints(bag, request)
             poses, child = find_poses(bag, request) if request.needs_poses else (joints, "")
-            states, sightings = _select(bag, joints, poses, lambda raw: child.encode() in raw)
+            states, sightings = _select(bag, joints, poses, partial(_carries, bag, poses[0], child))
             states_rows = _states(bag, states, request.joints)
             pose_rows, frame = _poses(bag, sightings, child) if request.needs_poses else (states_rows[:, :5], "")
     except PosecError:
@@ -47,6 +48,14 @@ def read_bag(path: Path, request: Request) -> tuple[Recording, str]:
         pose_rows = pose_rows[:, :5]
     times = _times(states_rows, pose_rows, request.settings.use_stamps)
     return recording_of(request, states_rows[:, 2:], pose_rows[:, 2:], times), frame
+
+
+def _carries(bag: AnyReader, connection: Connection, child: str, raw: bytes) -> bool:
+    """The bytes alone rule most messages out, but one frame's name may be part of another's."""
+    if not child or child.encode() not in raw:
+        return not child
+    message: Any = bag.deserialize(raw, connection.msgtype)
+    return any(each.child_frame_id.lstrip("/") == child for each in message.transforms)
 
 
 def _select(

@@ -21,7 +21,8 @@ class PositionLimit(Limit):
     def outermost(self, angles: Array, duration: float) -> Array:
         """A joint that has only overshot is sent back to its limit. One that is farther out may stay, or move in."""
         inside = np.clip(angles, self.lower, self.upper)
-        reach = np.minimum(MARGIN, self.slowed * np.array(self.limits.speed or np.inf) * duration - 2 * ROUNDING)
+        travel = self.slowed * np.array(self.limits.speed or np.inf) * duration - 2 * ROUNDING
+        reach = np.minimum(MARGIN, travel)
         return np.where(np.abs(angles - inside) <= reach, inside, angles)
 
     @override

@@ -18,7 +18,8 @@ class SpeedLimit(Limit):
         super().__init__(robot, slowed)
         full = np.array(self.limits.speed)
         self.speed = slowed * full
-        self._margin = np.maximum(MARGIN * self.speed, np.minimum(_LEAST_MARGIN, MARGIN * full))
+        least = (MARGIN * full).clip(max=_LEAST_MARGIN)
+        self._margin = (MARGIN * self.speed).clip(least)
 
     @override
     def shorten(self, targets: Array, arms: Situation) -> Array:
