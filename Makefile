@@ -11,15 +11,18 @@ VENV := source .venv/bin/activate && export AMENT_PREFIX_PATH=$$VIRTUAL_ENV CMAK
 WORKSPACE := source .venv/bin/activate && source install/setup.bash
 PACKAGES := $(wildcard src/*/package.xml src/*/setup.py src/posec_msgs/*/*.* src/posec_ros/config/* launch/*.py)
 
-.PHONY: demo test lint setup
+.PHONY: demo test pytest lint setup
 
 demo: setup
 	@$(WORKSPACE) && posec run $(ARGS)
 
-# Two jobs, so that the extras install while the workspace builds. ROS tests mostly wait, so three workers fit two cores.
+# Two jobs, so that the extras install while the workspace builds, and the linters run beside the tests.
 test:
-	@$(MAKE) --no-print-directory --jobs 2 lint
-	$(WORKSPACE) && pytest --numprocesses 3 --dist worksteal -rR $(ARGS)
+	@$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+# Two of the workers run ROS tests, which mostly wait, so three fit two cores.
+pytest: setup .venv/.extras
+	$(WORKSPACE) && OMP_NUM_THREADS=1 pytest --numprocesses 3 --dist loadgroup -rR $(ARGS)
 
 lint: setup .venv/.extras
 	$(WORKSPACE) && ruff check . && ruff format --check . && mypy && lint-imports

@@ -2,6 +2,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 import posec
 from posec_sim.cell import ASSETS
@@ -30,11 +31,14 @@ def fr3():
 
 
 @pytest.fixture(scope="session")
-def effort_bundle(tmp_path_factory):
+def effort_bundle(tmp_path_factory, testrun_uid):
     """An untrained bundle's folder, for a five-joint arm under gravity in effort mode."""
-    folder = tmp_path_factory.mktemp("effort")
-    init_config(DATA / "slim_arm.urdf", folder / "arm.yaml", mode="effort")
-    train(folder / "arm.yaml", folder / "bundle", smoke=True)
+    folder = tmp_path_factory.getbasetemp().parent / f"effort-{testrun_uid}"
+    # The workers of one run share it.
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            init_config(DATA / "slim_arm.urdf", folder / "arm.yaml", mode="effort")
+            train(folder / "arm.yaml", folder / "bundle", smoke=True)
     return folder / "bundle"
 
 

@@ -1,8 +1,6 @@
-import itertools
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import pytest
-from filelock import FileLock, Timeout
 
 import posec
 from tests.gym_pusher import gym_pusher
@@ -17,7 +15,7 @@ class HostStalled(Exception):
     pass
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="session", autouse=True)
 def stall_meter():
     with StallMeter() as meter:
         for sleeper in meter.sleepers:
@@ -25,25 +23,12 @@ def stall_meter():
         yield meter
 
 
-@pytest.fixture(autouse=True)
-def _take_turns(stall_meter, tmp_path_factory):
-    """At most two cells run at once. Three can fill a core, and the kernel then pauses them all for 50 ms."""
-    folder = tmp_path_factory.getbasetemp().parent
-    places = [FileLock(folder / f"cell{place}.lock", timeout=0.05) for place in range(2)]
-    # Whoever waits holds the queue, so that a worker which has just finished a test cannot overtake it.
-    with FileLock(folder / "queue.lock"):
-        for place in itertools.cycle(places):
-            with suppress(Timeout):
-                place.acquire()
-                break
-    yield
-    place.release()
-
-
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    for item in items:
-        if item.path.parent.name == "ros":
-            item.add_marker(pytest.mark.flaky(reruns=4, only_rerun="HostStalled"))
+    """Two workers run the cells. Three cells at once can fill a core, and the kernel then pauses them all for 50 ms."""
+    for index, item in enumerate(item for item in items if item.path.parent.name == "ros"):
+        item.add_marker(pytest.mark.xdist_group(f"cell{index % 2}"))
+        item.add_marker(pytest.mark.flaky(reruns=4, only_rerun="HostStalled"))
 
 
 @pytest.hookimpl(wrapper=True)

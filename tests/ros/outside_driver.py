@@ -27,7 +27,7 @@ class OutsideDriver:
         self._out["joint_states"] = node.create_publisher(JointState, "joint_states", qos)
         node.create_subscription(Float64MultiArray, "effort_controller/commands", self._command, 1)
         self.reset_service = node.create_service(Trigger, "sim/reset_scene", self._reset_scene)
-        node.create_timer(0.01, self._step)
+        node.create_timer(0.01, self.step)
 
     def _command(self, message):
         self.env.data.ctrl[:] = message.data
@@ -39,7 +39,7 @@ class OutsideDriver:
         data.qpos[:7], data.qvel[:7], data.ctrl[:] = arm
         return response
 
-    def _step(self):
+    def step(self):
         model, data, stamp = self.env.model, self.env.data, Time(seconds=self.clock()).to_msg()
         if self.stuck:
             data.qvel[:] = 0

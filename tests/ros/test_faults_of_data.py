@@ -273,6 +273,8 @@ def test_a_simulated_run_will_not_command_a_real_driver(outside):
 def test_check_passes_a_good_cell_and_gives_remedies_for_a_bad_one(outside, cli):
     with outside() as (rig, driver):
         prioritise(os.getpid())
+        # This driver steps at 100 Hz, which is the least that will do, so any hold-up would fail it.
+        rig.node.create_timer(0.005, driver.step)
         good = cli("check", "--namespace", rig.namespace)
         assert good.returncode == 0, good.stdout
         stock = posec.load("pusher").robot

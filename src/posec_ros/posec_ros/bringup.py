@@ -14,6 +14,8 @@ from posec.schema import Record
 
 # `ros2 launch` leaves its processes running when it gets SIGTERM. With this prefix, the kernel ends them.
 DIE_WITH_LAUNCHER = ("setpriv", "--pdeathsig", "TERM")
+# Pydantic's search for plugins would take a tenth of a node's time to start.
+_LEAN = {"OPENBLAS_NUM_THREADS": "1", "PYDANTIC_DISABLE_PLUGINS": "1"}
 _ALWAYS = ("guard_node", "calibration_node", "policy_node")
 
 
@@ -61,7 +63,7 @@ def plan(arguments: dict[str, Any]) -> Plan:
     executables += [("posec_ros", "autostart_node")] * (simulated if switches.autostart is None else switches.autostart)
     # A simulation that is visible on a lab's network could command a real arm.
     private = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_STATIC_PEERS": "", "ROS_DISCOVERY_SERVER": ""}
-    environment = {"OPENBLAS_NUM_THREADS": "1"} | (private if simulated and not switches.network else {})
+    environment = _LEAN | (private if simulated and not switches.network else {})
     parameters = settings.model_dump(mode="json", exclude_defaults=True, exclude={"fit"})
     return Plan(executables, parameters, namespace, environment, switches.rviz)
 
