@@ -79,7 +79,9 @@ def summary_of_good(results: list[dict[str, Any]]) -> dict[str, Any]:
 def summary_of_broken(row: str, messages: list[str]) -> dict[str, Any]:
     other = [re.sub(r"[\d.]*\d", "N", text) for text in messages if text and not re.search(CAUSES[row], text)]
     figures = {"set-ups": len(messages), "accepted": messages.count(""), "another cause named": Counter(other)}
-    return figures | {"named among several causes": sum("Most likely" in text for text in messages)}
+    return figures | {
+        "named among several causes": sum(bool(re.search("Otherwise|Or else", text)) for text in messages)
+    }
 
 
 def main(

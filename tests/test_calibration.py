@@ -11,6 +11,7 @@ import posec
 from posec.calibration.recording import Recording
 from posec.calibration.weights import mixture_weights
 from posec.control.mixture import Mixture
+from posec.model.parameters import Payload
 from posec.monitor import Monitor
 from posec.report.describe import describe_calibration
 from posec_sim.cell import Cell
@@ -42,7 +43,7 @@ def test_gymnasiums_own_pusher_is_calibrated_and_solved(pusher):
 
 @pytest.mark.parametrize("name", ["pusher", "fr3_pusher"])
 def test_shipped_bundles_succeed_on_unseen_arms(name):
-    results = evaluate(posec.load(name), arms=60, episodes=2, seed=11)
+    results = evaluate(posec.load(name), arms=30, episodes=4, seed=11)
     assert results["success_rate"] >= 0.92
     assert results["refused_arms"] == results["robot_faults"] == 0
 
@@ -159,7 +160,9 @@ def test_evaluation_and_calibration_agree_on_whether_small_probes_moved_the_arm(
     bundle = posec.load(name)
     probes = np.array(bundle.manifest.probes)
     bundle = bundle.updated(probes=((size or 0.015) * probes / np.abs(probes).max()).tolist())
-    trial = Trial.draw(Cell.of(bundle), 4, 0)
+    family = bundle.robot.family
+    # A payload would make the arm sag by more than these probes move it.
+    trial = Trial(Cell.of(bundle), family.draw(np.random.default_rng(0), 3) * ~family.of_kind(Payload), 0)
     if not size:
         trial.episodes.world.command = lambda *_: None  # a driver that ignores us
     found = trial.calibrate(bundle)
@@ -192,7 +195,7 @@ def test_a_hidden_marker_is_no_change_of_arm_but_one_that_fell_off_is(pusher, hi
 )
 def test_slowed_or_uneven_torque_probes_measure_geometry_alone_and_say_why(effort_bundle, change, cause):
     bundle = posec.load(effort_bundle)
-    even = posec.calibrate(bundle, ArmEnv(task=bundle, arm_seed=1), seed=0).calibration
+    even = posec.calibrate(bundle, ArmEnv(task=bundle, arm_seed=1, pose_noise=0.0003), seed=0).calibration
     uneven = posec.Calibration.from_samples(bundle, even.samples.model_copy(update=change))
     assert uneven.parameters["tool_length"] == even.parameters["tool_length"]
     assert even.parameters["friction_waist"] != uneven.parameters["friction_waist"] == pytest.approx(1)

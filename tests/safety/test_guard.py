@@ -217,6 +217,15 @@ def test_torques_keep_their_rate_on_the_way_up_and_on_the_way_to_zero():
     assert np.abs(np.diff(torques)).max() <= 10 + 1e-9
 
 
+def test_a_guard_that_thaws_does_not_send_the_arm_back_to_its_old_setpoint():
+    bench = Bench(robots()[0])
+    bench.run(0.1, 0.5 * np.eye(7)[0], lambda angles: angles + 0.05 * np.eye(7)[0])
+    assert bench.sent[-1][1].origin is not None
+    bench.time, bench.sent = bench.time + 0.3, []
+    bench.run(0.2)
+    assert [step.origin for _, step in bench.sent] == [None]
+
+
 def test_a12_the_old_request_is_not_sent_again_after_a_freeze():
     bench = Bench(robots()[1], gravity=True)
     bench.run(0.1, request=lambda _: 2 * np.eye(7)[0])

@@ -76,7 +76,8 @@ class Record(BaseModel):
 
 
 def _describe(error: Any) -> str:
-    key = ".".join(map(str, error["loc"]))
+    # For a union, pydantic also names the alternative that failed.
+    key = ".".join(str(part) for part in error["loc"] if not str(part).startswith(("constrained-", "literal[")))
     message = error["msg"].removeprefix("Value error, ")
     if error["type"] == "literal_error":
         valid = error["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")

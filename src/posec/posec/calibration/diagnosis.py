@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from posec.calibration.family_fit import FamilyFit, fit_family, locate_tracker
-from posec.calibration.joint_order import best_order, describe_order, reordered
+from posec.calibration.joint_order import best_order, describe_order, reordered, swaps
 from posec.model.kinematics import length
 from posec.model.robot import Robot
 from posec.schema import Array
@@ -22,6 +22,8 @@ _CLEARLY_BETTER = 2.5  # times less misfit
 _CERTAIN = 50.0  # by which a change must lower the sum of the squared errors, in variances of the noise
 _EXPLAINS = 0.6  # of that sum's excess over the noise
 _STRAINED = 56.0  # three times the most that good arms show
+_ALIKE = 0.8  # of the best change's gain, above which another is named too
+_WHOLE = 0.4  # by which the fitted share of a swap may differ from all of it
 _MOMENTS = 24  # at which a slip is tried
 _WIDE = 0.1  # m or rad: the deviation of a change that is tried
 _LEAST_SLIP, _LEAST_LINK = 0.006, 0.01  # m
@@ -37,19 +39,16 @@ class _Change(NamedTuple):
 
 def diagnose(robot: Robot, fit: FamilyFit) -> str:
     """The cause in words, or nothing if the fit can be believed."""
-    found, change = fit.estimate, max(_changes(robot, fit), key=lambda each: each.gain)
-    certain = change.matters and change.gain > _CERTAIN
-    broken = certain or _is_poor(robot, fit)
-    if broken and (mistake := _wrong_scale(robot, fit)):
-        return mistake
-    # Two joints on nearly one axis can be swapped, and the rest of the arm bent until the poses fit.
-    if (broken or _strain(fit) > _STRAINED / 2) and (mistake := _wrong_order(robot, fit)):
-        return mistake
-    if not broken:
+    found, changes = fit.estimate, sorted(_changes(robot, fit), key=lambda each: -each.gain)
+    best = changes[0]
+    certain = best.matters and best.gain > _CERTAIN
+    if not (certain or _is_poor(robot, fit)):
         return ""
+    if mistake := _wrong_scale(robot, fit) or _wrong_order(robot, fit):
+        return mistake
     excess = 3 * fit.fitted.kept.sum() * min(_wander(fit) / float(found.residual), 1) ** 2
-    if certain and change.gain > _EXPLAINS * excess:
-        return change.message
+    if certain and best.gain > _EXPLAINS * excess:
+        return ". Or else ".join(each.message for each in changes if each.matters and each.gain > _ALIKE * best.gain)
     return (
         f"the poses stray from every arm of this family by {found.residual * 1e3:.1f} mm along each axis, with "
         f"{found.used:.0%} of them used. Most likely the marker is loose. Otherwise the tracker shakes or is worse "
@@ -116,6 +115,14 @@ def _changes(robot: Robot, fit: FamilyFit) -> Iterator[_Change]:
         message = f"{cause} by about {shift * 1e3:.0f} mm, {moments[best]:.0f} s into the probes. Fasten it"
         # Each further unknown gains something by chance.
         yield _Change(gains[best] - 3 * slopes.shape[-1], shift > _LEAST_SLIP, message)
+    # Two joints on nearly one axis can be swapped, and the rest of the arm bent until the poses fit.
+    kinematics = robot.chain.of(robot.family.from_unit(fit.estimate.unit))
+    seen = kinematics.tracked(angles)
+    for order in swaps(len(robot.joints)):
+        gains, sizes = tried((kinematics.tracked(reordered(angles, order)) - seen)[None, ..., None] / _WIDE)
+        if abs(sizes.item() / _WIDE - 1) < _WHOLE:
+            # Chance hardly ever comes out at just the size of a swap.
+            yield _Change(2 * gains.item(), True, f"{describe_order(order, robot.joints)}. Check joint_names")
     gains, sizes = tried(np.moveaxis(parts.joints[..., :3], -2, 0))
     off, joint = length(sizes[best := gains.argmax()]), robot.joints[best]
     message = f"this seems to be another arm than the bundle's: a link near {joint} is {off * 1e3:.0f} mm off"

@@ -42,10 +42,15 @@ def _neighbours(order: np.ndarray, joints: list[str]) -> Iterator[np.ndarray]:
     yield from (order[::-1], order[alphabetical], order[np.argsort(alphabetical)], -order)
     yield from (np.roll(order, shift) for shift in (1, -1))
     yield from order * (1 - 2 * np.eye(len(order), dtype=int))
-    for pair in map(list, combinations(range(len(order)), 2)):
-        swapped = order.copy()
-        swapped[pair] = order[pair[::-1]]
-        yield swapped
+    yield from (order[swap - 1] for swap in swaps(len(order)))
+
+
+def swaps(joints: int) -> Iterator[np.ndarray]:
+    """The orders in which two joints have changed places."""
+    for pair in map(list, combinations(range(joints), 2)):
+        order = np.arange(1, joints + 1)
+        order[pair] = order[pair[::-1]]
+        yield order
 
 
 def describe_order(order: np.ndarray, joints: list[str]) -> str:

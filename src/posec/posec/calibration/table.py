@@ -32,7 +32,8 @@ def with_table(robot: Robot, recording: Recording, found: Estimate) -> Estimate:
                 f"{goal:.3f} m. Set table_height, or make it `touch`"
             )
         else:
-            arm[table], spread[table] = height, np.hypot(doubt, spread[tool].sum())
+            # How high the base stands is as doubtful as the marker's place along the tool.
+            arm[table], spread[table] = height, np.hypot(doubt, _TOUCH if stated.touches else spread[tool].sum())
     if recording.touch is not None and stated.touches:
         kinematics = robot.chain.of(arm)
         hand = kinematics.frames(recording.touch)[-1]

@@ -112,6 +112,7 @@ class Guard:
         """The process was frozen, so the states that come next are old ones that have piled up."""
         self._blind_until = max(self._blind_until, now + _BACKLOG_TIME)
         self._moved_at = np.maximum(self._moved_at, now + _BACKLOG_TIME)
+        self.output.thaw()
 
     def retire(self) -> None:
         """Leave the driver with a command that needs no further one. Send what `command` gives until not `busy`."""

@@ -41,6 +41,9 @@ class Output(ABC):
     def brake(self, rows: np.ndarray) -> None:
         """The safe command is due for these arms."""
 
+    def thaw(self) -> None:  # noqa: B027
+        """A stand-in may have commanded the driver meanwhile."""
+
     def let_go(self) -> None:  # noqa: B027
         """Make sure that nothing drives an idle arm."""
 
@@ -83,6 +86,10 @@ class TargetOutput(Output):
     @override
     def brake(self, rows: np.ndarray) -> None:
         self._brake_pending = self._brake_pending | rows
+
+    @override
+    def thaw(self) -> None:
+        self._ramp = None
 
     @override
     def command(self, time: Time, request: Array | None) -> tuple[Step | None, Array | None]:
