@@ -25,6 +25,7 @@ _ALIKE = 4.0  # steps whose errors count as one, since the model's own errors la
 _TIMING = 0.002  # s that no fit resolves
 _MASS_DOUBT = 0.05  # of each link, in the driver's torques
 _INERTIA_DOUBT = 0.06  # of the model's inertia, which is all that gives the fitted torques their scale
+_WEIGHT_DOUBT = 0.002  # of the arm's own mass, which a driver may fail to hold up
 _GRAVITY_ROOM = 0.2  # by which the efforts may differ from the torques that hold the arm up
 _GAINS = 200
 
@@ -67,7 +68,8 @@ def fit_dynamics(robot: Robot, recording: Recording, arm: Array) -> tuple[Array,
             index = names.index(part) + parameter.index
             found[:, column] = values[index], deviations[index]
         if part != "delay":
-            found[1, column] = math.hypot(found[1, column], _INERTIA_DOUBT * found[0, column])
+            unweighed = _WEIGHT_DOUBT * robot.chain.masses.sum() * (part == "payload")
+            found[1, column] = math.hypot(found[1, column], _INERTIA_DOUBT * found[0, column], unweighed)
         else:
             usual = robot.config.control.command_delay
             found[:, column] = (
