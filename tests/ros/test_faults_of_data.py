@@ -250,7 +250,9 @@ def test_a_simulation_will_not_start_beside_a_real_arms_nodes(outside, outside_c
         demo = cli("run", "--namespace", rig.launch(outside_calibration).namespace)
         assert demo.returncode == 1
         # Which node refuses first depends on the order of discovery.
-        assert re.search("a real arm's nodes run in this namespace|looks like a real driver", demo.stderr)
+        refusals = "a real arm's nodes run in this namespace|looks like a real driver|another run's calibration_node"
+        assert re.search(refusals, demo.stderr), demo.stderr
+        assert "Fatal" not in demo.stderr
         assert not rig.commands
 
 

@@ -110,6 +110,9 @@ class AutostartNode(PosecNode):
 
     async def _run_calibration(self) -> None:
         self._heed_stop()
+        # Both would take the goal, and rclpy crashes at the second answer.
+        if self.count_services(self.resolve_service_name("calibrate/_action/send_goal")) > 1:
+            raise PosecError("another run's calibration_node is in this namespace. Give each run its own")
         print(f"Calibrating with {len(self.bundle.manifest.probes)} probes...", flush=True)
         goal = await self._calibrate.send_goal_async(Calibrate.Goal())
         if not goal.accepted:
