@@ -34,6 +34,7 @@ class Controller:
         return self.command(observation, frames, self.act(self.observer.features(observation, frames)))
 
     def command(self, observation: Array, frames: list[Array], action: Array) -> Array:
-        angles, action = observation[..., self.robot.layout.angles], self.observer.to_base(action, observation, frames)
+        angles = observation[..., self.robot.layout.angles]
+        action = self.observer.to_base(action, observation, frames, self.speed)
         angles = angles + self._lead * observation[..., self.robot.layout.velocities]
         return self._mode.command(action, angles, self.kinematics, frames, self.speed)

@@ -31,7 +31,7 @@ class Observer:
         ]
         return np.concatenate(parts, axis=-1, dtype=np.float32)
 
-    def to_base(self, action: Array, observation: Array, frames: list[Array]) -> Array:
+    def to_base(self, action: Array, observation: Array, frames: list[Array], speed: float) -> Array:
         return action
 
     def _points(self, observation: Array, frames: list[Array]) -> list[Array]:
@@ -64,10 +64,12 @@ class TaskFrameObserver(Observer):
         return np.concatenate(parts, axis=-1, dtype=np.float32)
 
     @override
-    def to_base(self, action: Array, observation: Array, frames: list[Array]) -> Array:
+    def to_base(self, action: Array, observation: Array, frames: list[Array], speed: float) -> Array:
         hand, thing, goal = self._points(observation, frames)
         action = matvec(_heading(goal - thing), action)
-        action[..., 2] = np.maximum(action[..., 2], self._least_rise(hand, thing))
+        # A slowed rod would hover at the rim for ever, where a quick one overshoots it and gets down.
+        if speed == 1:
+            action[..., 2] = np.maximum(action[..., 2], self._least_rise(hand, thing))
         return action
 
     def _least_rise(self, hand: Array, thing: Array) -> Array:
