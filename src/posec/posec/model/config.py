@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from posec.errors import unknown
 from posec.model.parameters import KINDS, KindName
+from posec.model.shapes import MAX_CAPSULES, Capsule, Obstacles
 from posec.schema import NonNegative, Positive, Range, Record, Seconds, Vector
 
 MAX_JOINTS = 12
@@ -18,6 +19,8 @@ type NonNegativePerJoint = Annotated[list[NonNegative], Field(max_length=MAX_JOI
 
 
 class Arm(Record):
+    """`body` covers the links, without the tool. `surroundings` are the parts of the robot that the arm cannot move."""
+
     joints: Annotated[list[str], Field(min_length=1, max_length=MAX_JOINTS)]
     hand: str
     hand_offset: Vector = (0, 0, 0)
@@ -27,6 +30,8 @@ class Arm(Record):
     armature: NonNegativePerJoint | None = None
     damping: NonNegativePerJoint | None = None
     friction: NonNegativePerJoint | None = None
+    body: Annotated[tuple[Capsule, ...], Field(max_length=MAX_CAPSULES)] = ()
+    surroundings: Obstacles = Field(default_factory=dict)
 
 
 class Control(Record):
@@ -187,6 +192,9 @@ class Config(Record):
         for name, entry in self.family.items():
             if entry.joint not in (None, *self.arm.joints):
                 raise ValueError(f"family.{name}.joint: {unknown('joint', str(entry.joint), self.arm.joints)}")
+        for index, capsule in enumerate(self.arm.body):
+            if capsule.joint not in (None, *self.arm.joints):
+                raise ValueError(f"arm.body.{index}.joint: {unknown('joint', str(capsule.joint), self.arm.joints)}")
         return self
 
     @model_validator(mode="after")
