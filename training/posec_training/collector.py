@@ -119,12 +119,11 @@ class Collector(Problem):
         episodes.reset(angles, scene=scene)
 
     def _move(self, actions: Array) -> None:
-        self.episodes.step(self._controller.command(self.episodes.observation, self._frames, actions))
+        self.episodes.step(self._controller.command(self._view, actions))
 
     def _features(self) -> Array:
-        observation = self.episodes.observation
-        self._frames = self._controller.kinematics.frames(observation[:, self.robot.layout.angles])
-        return self._controller.observer.features(observation, self._frames)
+        self._view = self._controller.observer.view(self.episodes.observation)
+        return self._controller.observer.features(self._view)
 
     def _seen(self, features: Array) -> Array:
         rest = (

@@ -98,13 +98,8 @@ class Episode:
 
     def _placed(self, observation: Array) -> Array:
         """In the task's frame, and with the tool's tip for the hand."""
-        layout, kinematics, observation = self._robot.layout, self._controller.kinematics, observation.copy()
-        hand = kinematics.frames(self._sensed.angles)[-1]
-        seen = observation[layout.hand]
-        observation[layout.hand] = kinematics.tip_from_marker(seen, hand) if self._tracks_hand else hand[:3, 3]
-        for point in layout.points[1:]:
-            observation[layout.terms[point]] = kinematics.from_tracker(observation[layout.terms[point]])
-        return observation
+        points = self._controller.observer.view(observation, self._tracks_hand).points
+        return np.concatenate([observation[: self._robot.layout.hand.start], *points])
 
 
 def _alarm(monitor: Monitor) -> CalibrationError:

@@ -2,14 +2,11 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
-from posec.control.features import observer_of
+from posec.control.features import View, observer_of
 from posec.control.modes import mode_of
+from posec.control.servo import Servo
 from posec.model.robot import Robot
 from posec.schema import Array
-
-_MOST_LEAD = 0.7  # of the lag
 
 
 class Controller:
@@ -21,20 +18,18 @@ class Controller:
     def __init__(self, robot: Robot, arms: Array, act: Callable[[Array], Array], speed: float = 1) -> None:
         self.robot, self.act, self.speed = robot, act, speed
         self.kinematics, self._mode = robot.chain.of(arms), mode_of(robot)
-        self.observer = observer_of(robot, self.kinematics)
-        # A target is a step from the measured angles. Behind a stiff servo that lags, each step would undo part of the
-        # one before, and the arm would judder. A soft arm smooths that out, and would swing if it were led.
-        effects = robot.family.effects(arms)
-        lag = np.clip(effects.delay, 0, robot.family.greatest.delay)
-        self._lead = (lag * np.clip(1 - 1 / effects.servo_gain, 0, _MOST_LEAD))[..., None]
+        self.observer = observer_of(robot, self.kinematics, speed)
+        self._servo = Servo(robot, arms, self.kinematics, speed) if self._mode.sends == "targets" else None
 
     def __call__(self, observation: Array) -> Array:
         """Joint torques in effort mode, or joint targets for one period from now in position mode."""
-        frames = self.kinematics.frames(observation[..., self.robot.layout.angles])
-        return self.command(observation, frames, self.act(self.observer.features(observation, frames)))
+        view = self.observer.view(observation)
+        return self.command(view, self.act(self.observer.features(view)))
 
-    def command(self, observation: Array, frames: list[Array], action: Array) -> Array:
-        angles = observation[..., self.robot.layout.angles]
-        action = self.observer.to_base(action, observation, frames, self.speed)
-        angles = angles + self._lead * observation[..., self.robot.layout.velocities]
-        return self._mode.command(action, angles, self.kinematics, frames, self.speed)
+    def command(self, view: View, action: Array) -> Array:
+        angles, servo = view.observation[..., self.robot.layout.angles], self._servo
+        if servo:
+            angles = servo.led(angles, view.observation[..., self.robot.layout.velocities])
+        action = self.observer.to_base(action, view)
+        command = self._mode.command(action, angles, self.kinematics, view.frames, self.speed)
+        return command + servo.shortfall(command - angles, view.frames) if servo else command

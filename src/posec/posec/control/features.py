@@ -1,6 +1,6 @@
 """What base policies see, and in which frame they act."""
 
-from typing import override
+from typing import NamedTuple, override
 
 import numpy as np
 
@@ -10,20 +10,39 @@ from posec.schema import Array
 
 _BERTH = 1.2  # radii of the rod
 _LEVELLING = 4.0  # 1/s
+_LEVEL = np.array([1.0, 1.0, 0.0])
+
+
+class View(NamedTuple):
+    """An observation, the links' `frames`, and the `points` of tip, object (if any) and goal in the task's frame."""
+
+    observation: Array
+    frames: list[Array]
+    points: list[Array]
 
 
 class Observer:
     """Corrects observations with a calibration. Unless the bundle tracks it, the hand comes from the joints."""
 
-    def __init__(self, robot: Robot, kinematics: Kinematics) -> None:
-        self.robot, self.layout, self.kinematics = robot, robot.layout, kinematics
+    def __init__(self, robot: Robot, kinematics: Kinematics, speed: float = 1) -> None:
+        self.robot, self.layout, self.kinematics, self.speed = robot, robot.layout, kinematics, speed
 
-    def features(self, observation: Array, frames: list[Array]) -> Array:
+    def view(self, observation: Array, tracked: bool = False) -> View:
+        """With `tracked`, the tip is where the tracker sees it, even if the bundle's policies do not look there."""
+        layout, kinematics = self.layout, self.kinematics
+        frames = kinematics.frames(observation[..., layout.angles])
+        tip = frames[-1][..., :3, 3]
+        if tracked or self.robot.config.sensors.track_hand:
+            tip = kinematics.tip_from_marker(observation[..., layout.hand], frames[-1])
+        others = (kinematics.from_tracker(observation[..., layout.terms[point]]) for point in layout.points[1:])
+        return View(observation, frames, [tip, *others])
+
+    def features(self, view: View) -> Array:
         """The corrected observation, then the hand's x and y axes, then the step from each point to the next."""
-        layout, hand, points = self.layout, frames[-1], np.concatenate(self._points(observation, frames), axis=-1)
+        layout, hand, points = self.layout, view.frames[-1], np.concatenate(view.points, axis=-1)
         parts = [
-            observation[..., layout.angles] - self.kinematics.encoder_offsets,
-            observation[..., layout.velocities],
+            view.observation[..., layout.angles] - self.kinematics.encoder_offsets,
+            view.observation[..., layout.velocities],
             points,
             hand[..., :3, 0],
             hand[..., :3, 1],
@@ -31,19 +50,8 @@ class Observer:
         ]
         return np.concatenate(parts, axis=-1, dtype=np.float32)
 
-    def to_base(self, action: Array, observation: Array, frames: list[Array], speed: float) -> Array:
+    def to_base(self, action: Array, view: View) -> Array:
         return action
-
-    def _points(self, observation: Array, frames: list[Array]) -> list[Array]:
-        layout, kinematics = self.layout, self.kinematics
-        tracked = self.robot.config.sensors.track_hand
-        hand = (
-            kinematics.tip_from_marker(observation[..., layout.hand], frames[-1]) if tracked else frames[-1][..., :3, 3]
-        )
-        return [hand, *(self._placed(observation, point) for point in layout.points[1:])]
-
-    def _placed(self, observation: Array, point: str) -> Array:
-        return self.kinematics.from_tracker(observation[..., self.layout.terms[point]])
 
 
 class TaskFrameObserver(Observer):
@@ -53,34 +61,31 @@ class TaskFrameObserver(Observer):
     """
 
     @override
-    def features(self, observation: Array, frames: list[Array]) -> Array:
+    def features(self, view: View) -> Array:
         """The hand's velocity, the step from the hand to the object's centre, and the distance on to the goal."""
-        (hand, thing, goal), task = self._points(observation, frames), self.robot.config.task
+        (hand, thing, goal), task = view.points, self.robot.config.task
         assert task.object
-        thing[..., 2] = goal[..., 2] = task.table + task.object.height / 2
-        back = _heading(goal - thing).swapaxes(-1, -2)
-        velocity = matvec(self.kinematics.jacobian(frames)[..., :3, :], observation[..., self.layout.velocities])
-        parts = [matvec(back, velocity), matvec(back, thing - hand), length(goal - thing)[..., None]]
+        to_object, to_goal = thing - hand, (goal - thing) * _LEVEL
+        to_object[..., 2] = task.table + task.object.height / 2 - hand[..., 2]
+        back, jacobian = _heading(to_goal).swapaxes(-1, -2), self.kinematics.jacobian(view.frames)[..., :3, :]
+        # A slowed policy sees the velocity that it would have caused at full speed.
+        velocity = matvec(jacobian, view.observation[..., self.layout.velocities]) / self.speed
+        parts = [matvec(back, velocity), matvec(back, to_object), length(to_goal)[..., None]]
         return np.concatenate(parts, axis=-1, dtype=np.float32)
 
     @override
-    def to_base(self, action: Array, observation: Array, frames: list[Array], speed: float) -> Array:
-        hand, thing, goal = self._points(observation, frames)
-        action = matvec(_heading(goal - thing), action)
-        # A slowed rod would hover at the rim for ever, where a quick one overshoots it and gets down.
-        if speed == 1:
-            action[..., 2] = np.maximum(action[..., 2], self._least_rise(hand, thing))
-        return action
-
-    def _least_rise(self, hand: Array, thing: Array) -> Array:
-        """A rod is kept from coming down on the object, where it would jam or flip it over."""
-        config = self.robot.config
-        rod, shape = config.arm.tool_radius, config.task.object
-        assert shape
-        above_top = hand[..., 2] - config.task.table - shape.height
-        over = length((hand - thing)[..., :2]) < shape.radius + _BERTH * (rod or 0)
-        rise = (_BERTH * (rod or 0) - above_top) * _LEVELLING / config.control.hand_speed
-        return np.where(over & (above_top > -shape.height / 4) & bool(rod), rise.clip(-1, 1), -1)
+    def to_base(self, action: Array, view: View) -> Array:
+        """A rod that would come down on the object, where it would jam or flip it over, slides off beside it."""
+        (hand, thing, goal), config = view.points, self.robot.config
+        action, rod, shape = matvec(_heading(goal - thing), action), config.arm.tool_radius, config.task.object
+        if not (rod and shape):
+            return action
+        outwards, above_top = (hand - thing) * _LEVEL, hand[..., 2] - config.task.table - shape.height
+        away = length(outwards)
+        over = (away < shape.radius + _BERTH * rod) & (above_top > -shape.height / 4)
+        rise = ((_BERTH * rod - above_top) * _LEVELLING / config.control.hand_speed).clip(-1, 1)
+        blocked = (rise - action[..., 2]).clip(0) * over
+        return action + blocked[..., None] * (outwards / shape.radius + [0, 0, 1])
 
 
 def _heading(step: Array) -> Array:
@@ -92,5 +97,5 @@ def _heading(step: Array) -> Array:
     return turn
 
 
-def observer_of(robot: Robot, kinematics: Kinematics) -> Observer:
-    return {"base": Observer, "task": TaskFrameObserver}[robot.config.control.frame](robot, kinematics)
+def observer_of(robot: Robot, kinematics: Kinematics, speed: float = 1) -> Observer:
+    return {"base": Observer, "task": TaskFrameObserver}[robot.config.control.frame](robot, kinematics, speed)

@@ -35,7 +35,7 @@ class Adaptive(Student):
         unit[:, family.physical] = (self._sum / self._certainty).clip(-1, 1)
         arms = family.from_unit(unit)
         observer = observer_of(robot, robot.chain.of(arms))
-        features = observer.features(observation, observer.kinematics.frames(observation[:, robot.layout.angles]))
+        features = observer.features(observer.view(observation))
         return self.parent.act(features, self.parent.parameter_inputs(arms))
 
     def learn(self, lessons: Iterator[Lesson], count: int, rng: np.random.Generator) -> None:

@@ -52,14 +52,14 @@ class Student(ABC):
             self._action, self._velocities = np.zeros((len(observation), self.actions)), velocities
             self.begin(len(observation))
         self._calls += 1
-        frames = self.uncalibrated.kinematics.frames(observation[:, layout.angles])
-        features = self.uncalibrated.observer.features(observation, frames)
+        view = self.uncalibrated.observer.view(observation)
+        features = self.uncalibrated.observer.features(view)
         # How far the hand is from the middle arm's, and how the last action moved the joints, show the arm best.
-        clues = [10 * (observation[:, layout.hand] - frames[-1][:, :3, 3]), 3 * (velocities - self._velocities)]
+        clues = [10 * (observation[:, layout.hand] - view.frames[-1][:, :3, 3]), 3 * (velocities - self._velocities)]
         parts = [(features - parent.mean) / parent.deviation, *clues, self._action]
         self.sensed = np.concatenate(parts, axis=1, dtype=np.float32)
         self._action, self._velocities = self.act(self.sensed, observation), velocities
-        return self.uncalibrated.command(observation, frames, self._action)
+        return self.uncalibrated.command(view, self._action)
 
 
 def teach(student: Student, cell: Cell, seed: np.random.SeedSequence) -> None:
@@ -74,8 +74,7 @@ def teach(student: Student, cell: Cell, seed: np.random.SeedSequence) -> None:
 
         def watched(observation: Array) -> Array:
             command = student(observation)
-            frames = knowing.kinematics.frames(observation[:, robot.layout.angles])
-            features = knowing.observer.features(observation, frames)
+            features = knowing.observer.features(knowing.observer.view(observation))
             steps.append(
                 (
                     student.sensed,
