@@ -1,4 +1,4 @@
-"""Allowing for the position driver that calibration found: for its lag, and for how it gives way to friction and load."""
+"""Allowing for the position driver that calibration found: its lag, and how it gives way to friction and load."""
 
 import numpy as np
 
