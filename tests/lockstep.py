@@ -9,7 +9,10 @@ from posec.calibration.recorder import Recorder
 from posec.calibration.stated import Stated
 from posec.episode import Episode
 from posec.errors import CalibrationError
+from posec.homing import go_home
+from posec.safety import SafetyFilter
 from posec.safety.arbiter import CALIBRATOR, STAND_IN, Arbiter
+from posec.safety.clearance import Space
 from posec.safety.guard import Guard
 from posec.sensing.joints import JointFilter, Time
 from posec.sensing.poses import PoseFilter, Sensed
@@ -23,7 +26,16 @@ class Lockstep:
     """`bend_state` and `bend_pose` stand for a driver and a tracker that misbehave. None from either is silence."""
 
     def __init__(
-        self, bundle, seed=0, arm=None, speed=1, gravity="driver", driver_gravity=None, start=None, **settings
+        self,
+        bundle,
+        seed=0,
+        arm=None,
+        speed=1,
+        gravity="driver",
+        driver_gravity=None,
+        start=None,
+        obstacles=None,
+        **settings,
     ):
         self.bundle, self.speed = (bundle := posec.load(bundle)), speed
         self.robot = robot = bundle.robot
@@ -34,7 +46,8 @@ class Lockstep:
         self.world.reset(start, loaded=False)
         self.sensed, self.joints = Sensed(robot), JointFilter(robot, 0.07)
         self.poses = {point: PoseFilter(self.sensed, point, point, 0.5) for point in robot.layout.points}
-        self.guard = Guard(robot, speed, adds_gravity=gravity == "posec", max_load=bundle.manifest.trust.max_load)
+        self.obstacles, self.space, max_load = obstacles, Space(robot, obstacles), bundle.manifest.trust.max_load
+        self.guard = Guard(robot, speed, adds_gravity=gravity == "posec", max_load=max_load, space=self.space)
         self.arbiter = Arbiter(self.guard, self.joints, bundle.id, 0.07)
         self.bend_state, self.bend_pose = lambda *state: state, lambda point, *pose: pose
         self.halted, self.watch = False, lambda: None
@@ -60,7 +73,7 @@ class Lockstep:
 
     def calibrate(self, **stated):
         self.recorder = Recorder(self.bundle, self.speed, Stated(**stated))
-        for steps, arm in Procedure(self.bundle, self.sensed, self.recorder).moves():
+        for steps, arm in Procedure(self.bundle, self.sensed, self.recorder, space=self.space).moves():
             if error := self.move(steps, arm, ["hand"] * self.recorder.stated.tracks_hand):
                 raise error
         return posec.Calibration.from_samples(self.bundle, self.recorder.recording())
@@ -78,9 +91,13 @@ class Lockstep:
             residual=0.001,
         )
 
+    def go_home(self):
+        """As an arm that is not calibrated. Returns the error that ended the move, if one did."""
+        return self.move(go_home(self.sensed, SafetyFilter.within(self.space, None, self.speed), self.speed))
+
     def run_episode(self, calibration, tracks_hand=True):
         """Returns the result, and leaves the reason for any stop in `error`."""
-        policy = posec.Policy(self.bundle, calibration, self.speed)
+        policy = posec.Policy(self.bundle, calibration, self.speed, self.obstacles)
         self.episode = Episode(policy, self.sensed, tracks_hand, lambda: self.world.reset_scene() or (lambda: True))
         points = self.robot.layout.points[not tracks_hand :]
         self.error = self.move(self.episode.steps(), calibration.arm(self.bundle), points, self.episode.after_step)

@@ -5,7 +5,6 @@ import pytest
 
 from posec.control.controller import Controller
 from posec.control.modes import Step
-from posec.control.motion import go_home
 from posec.errors import CalibrationError
 from posec.safety.arbiter import CALIBRATOR, STAND_IN, Arbiter, Ticket
 from posec.safety.guard import Guard
@@ -178,7 +177,7 @@ def test_a_second_calibration_assumes_the_longest_tool_whatever_the_first_found(
 def test_an_arm_that_begins_outside_a_limit_is_brought_home_gently():
     start = robots()[0].start + 2.85 * np.eye(7)[6] - [0, 0, 0, 0, 0, 0, 0.72]
     cell = Lockstep("fr3_pusher", start=start)
-    assert cell.move(go_home(cell.sensed)) is None
+    assert cell.go_home() is None
     assert max(command[6] for _, _, command, _ in cell.commands) <= start[6] + 0.001
 
 

@@ -14,6 +14,8 @@ from posec.calibration.stated import Stated, TableHeight, ToolLength
 from posec.control.modes import mode_of
 from posec.errors import PosecError
 from posec.files import read_yaml
+from posec.model.shapes import Obstacles
+from posec.safety.clearance import Space
 from posec.safety.guard import STATE_TIMEOUT, Guard
 from posec.schema import Record, Vector
 
@@ -25,6 +27,13 @@ def check_name(name: str) -> str:
     if not re.fullmatch(r"(/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*)?", name):
         raise ValueError(f"{name!r} is no ROS name: those are words of letters, digits and _, joined by /")
     return name
+
+
+def _plain_names[Value](named: dict[str, Value]) -> dict[str, Value]:
+    for name in named:
+        if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
+            raise ValueError(f"{name!r} must be one word of letters, digits, _ and -, since it names a ROS parameter")
+    return named
 
 
 Name = Annotated[str, AfterValidator(check_name)]
@@ -43,6 +52,7 @@ class Settings(Record):
     tracker: Literal["always", "calibration", "none"] = "always"
     tool_length: ToolLength = None
     table_height: TableHeight = None
+    obstacles: Annotated[Obstacles, AfterValidator(_plain_names)] = Field(default_factory=dict)
 
     joint_names: list[str] = Field(default_factory=list)
     controller_joints: list[str] = Field(default_factory=list)
@@ -97,10 +107,11 @@ class Settings(Record):
             raise PosecError(f"start_angles: has {len(self.start_angles)} values for {len(names)} joints")
         if self.real_time_factor != 1 and not self.use_sim_time:
             raise PosecError("real_time_factor: needs use_sim_time, or the control rate would be wrong")
-        if robot.config.sensors.track_hand and self.tracker != "always":
+        if robot.config.sensors.track_hand and self.tracker == "calibration":
             raise PosecError("tracker: this bundle's policies see the hand through the tracker, so it must be always")
         robot.family.arm(self.arm)
         self.stated.check(robot)
+        Space(robot, self.obstacles)
         command = {"torques": "effort_controller/commands", "targets": usual.trajectory}[mode_of(robot).sends]
         return self.model_copy(
             update={
@@ -119,6 +130,7 @@ class Settings(Record):
             adds_gravity=self.gravity == "posec",
             max_load=bundle.manifest.trust.max_load,
             state_timeout=self.state_timeout,
+            space=Space(bundle.robot, self.obstacles),
         )
 
 

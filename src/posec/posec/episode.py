@@ -7,8 +7,9 @@ import numpy as np
 
 from posec.control.judge import Judge
 from posec.control.modes import Step, mode_of
-from posec.control.motion import check_gravity, go_home, hold
+from posec.control.motion import check_gravity, hold
 from posec.errors import CalibrationError, PosecError
+from posec.homing import go_home
 from posec.monitor import Monitor
 from posec.policy import Policy
 from posec.schema import Array
@@ -39,13 +40,13 @@ class Episode:
         reset_scene: Callable[[], Callable[[], bool]] | None = None,
     ) -> None:
         self._controller, self._sensed, self._robot = policy.controller, sensed, sensed.robot
-        self._tracks_hand, self._reset_scene = tracks_hand, reset_scene
+        self._tracks_hand, self._reset_scene, self._limits = tracks_hand, reset_scene, policy.limits
         bundle, calibration = policy.bundle, policy.calibration
         self._latency = max(calibration.pose_latency, 0)
         arm, trust = calibration.arm(bundle), bundle.manifest.trust
         # One for the check before homing, and one for the episode, since each needs an unbroken history.
         self._first_monitor, self._monitor = (
-            Monitor(self._robot, trust, arm, calibration.pose_latency, self._controller.speed) for _ in range(2)
+            Monitor(self._robot, trust, arm, calibration.pose_latency, limits=policy.limits) for _ in range(2)
         )
         self._scene, self._judge = SceneCheck(self._robot, self._controller.kinematics), Judge(self._robot)
         self._unchecked: tuple[Array, Array, float, float] | None = None
@@ -56,7 +57,7 @@ class Episode:
         if self._tracks_hand:
             yield from self._check_hand()
         yield from check_gravity(sensed)
-        yield from go_home(sensed, controller.speed)
+        yield from go_home(sensed, self._limits, controller.speed)
         if self._reset_scene:
             yield from hold(sensed, robot.start, _RESET_TIME, self._reset_scene())
         yield from hold(sensed, robot.start, _SCENE_TIME + self._latency)

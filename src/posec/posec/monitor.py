@@ -26,13 +26,15 @@ class Monitor:
     `hand_gap` (m) is between tracker and kinematics. `load` (kg) is the extra weight at the hand
     that would explain the joints' effort. Touching things only ever lowers it.
     Methods take the `time` of the joints. Without it, calls are taken to come once a control period.
-    `speed` is the guard's, which decides how much of each command reaches the arm.
+    `limits` are the guard's, which decide how much of each command reaches the arm. By default they are the bundle's.
     """
 
-    def __init__(self, robot: Robot, trust: Trust, arms: Array, latency: Array | float, speed: float = 1) -> None:
+    def __init__(
+        self, robot: Robot, trust: Trust, arms: Array, latency: Array | float, limits: SafetyFilter | None = None
+    ) -> None:
         self.robot, self.trust, self._mode = robot, trust, mode_of(robot)
         self.kinematics = robot.chain.of(arms)
-        self._filter = SafetyFilter(robot, self.kinematics, speed)
+        self._filter = limits or SafetyFilter(robot, self.kinematics)
         self._latency = np.asarray(latency)
         effects = robot.family.effects(arms)
         # A stiff servo hardly gives way to a load. Scaling its error up would only magnify the noise.

@@ -1,6 +1,7 @@
 """The calibrated policy, and calibration in a Gymnasium environment."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from posec.control.mixture import Mixture
 from posec.errors import CalibrationError, PosecError
 from posec.model.robot import Robot
 from posec.safety import SafetyFilter
+from posec.safety.clearance import Space
 from posec.schema import Array
 from posec.sensing.joints import JointFilter, JointState, Time
 from posec.sensing.poses import Sensed
@@ -24,14 +26,17 @@ from posec.sensing.poses import Sensed
 class Policy:
     """Call it with an observation to get torques, or joint targets in position mode, that are inside the limits.
 
+    It keeps the arm clear of itself and of `obstacles`, which are written as in a cell file.
     It holds no state, unless calibration found that the arm's velocities must be derived from its angles.
     """
 
-    def __init__(self, bundle: Bundle, calibration: Calibration, speed: float = 1) -> None:
+    def __init__(
+        self, bundle: Bundle, calibration: Calibration, speed: float = 1, obstacles: Mapping[str, Any] | None = None
+    ) -> None:
         robot, calibration = bundle.robot, calibration.for_bundle(bundle)
         self.bundle, self.calibration = bundle, calibration
         self.controller = Controller(robot, calibration.arm(bundle), Mixture(bundle, calibration.weights), speed)
-        self._filter = SafetyFilter(robot, self.controller.kinematics, speed)
+        self.limits = SafetyFilter.within(Space(robot, obstacles), calibration.arm(bundle), speed)
         self._unused = np.zeros(robot.layout.size, bool)
         self._unused[robot.layout.hand] = not robot.config.sensors.track_hand
         derived = calibration.samples and calibration.samples.velocities_derived
@@ -50,7 +55,7 @@ class Policy:
             # A state that the filter doubts is the first of a new episode.
             accepted = self._joints.update(Time(*[self._calls * robot.period] * 2), 0, angles, velocities)
             velocities[:] = self._joints.state.velocities if accepted else 0
-        return self._filter(self.controller(observation), angles, velocities).astype(np.float32)
+        return self.limits(self.controller(observation), angles, velocities).astype(np.float32)
 
 
 def calibrate(
@@ -60,6 +65,7 @@ def calibrate(
     *,
     tool_length: float | None = None,
     table_height: float | None = None,
+    obstacles: Mapping[str, Any] | None = None,
 ) -> Policy:
     """Reset `env`, probe its arm, and return the policy for it. Reset `env` again before running that.
 
@@ -89,7 +95,7 @@ def calibrate(
         seen_hand |= bool(np.isfinite(sensed.position("hand")).all())
         recorder.stated = stated.model_copy(update={"tracks_hand": seen_hand or tool_length is None})
 
-    for move in Procedure(bundle, sensed, recorder, homes=False).moves():
+    for move in Procedure(bundle, sensed, recorder, homes=False, space=Space(robot, obstacles)).moves():
         for step in move.steps:
             record()
             observation, _, terminated, _, info = env.step(step.command.astype(np.float32))
@@ -98,7 +104,7 @@ def calibrate(
                 raise CalibrationError("STOPPED", f"the probes were stopped: {reason}")
             sensed.observation[:], sensed.time = _observation(robot, observation), sensed.time + robot.period
         record()
-    return Policy(bundle, Calibration.from_samples(bundle, recorder.recording()))
+    return Policy(bundle, Calibration.from_samples(bundle, recorder.recording()), obstacles=obstacles)
 
 
 def _observation(robot: Robot, values: ArrayLike) -> Array:

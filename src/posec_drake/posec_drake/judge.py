@@ -1,7 +1,7 @@
 """One cell, calibrated and run through the guard as the nodes would run it, but without a clock."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from posec.control.modes import Step
 from posec.episode import Episode
 from posec.errors import CalibrationError, PosecError
 from posec.policy import Policy
+from posec.safety.clearance import Space
 from posec.safety.guard import Guard
 from posec.schema import Array
 from posec.sensing.joints import JointState
@@ -38,20 +39,28 @@ class Run:
     """`stated` replaces what the operator has measured. `watch` is called after each joint state."""
 
     def __init__(
-        self, bundle: Bundle, condition: str, seed: int | list[int], speed: float = 1, **stated: object
+        self,
+        bundle: Bundle,
+        condition: str,
+        seed: int | list[int],
+        speed: float = 1,
+        obstacles: Mapping[str, Any] | None = None,
+        **stated: object,
     ) -> None:
         rng, self.bundle, self._speed = np.random.default_rng(seed), bundle, speed
         self.cell = Cell(bundle, draw_setup(bundle, condition, rng), rng)
         self._stated = Stated.parse(dict(self.cell.setup.ruler) | stated, "stated")
         self._sensed, self._recorder = Sensed(bundle.robot), Recorder(bundle, speed, self._stated)
-        self._guard = Guard(bundle.robot, speed, max_load=bundle.manifest.trust.max_load)
+        self._obstacles, self._space = obstacles, Space(bundle.robot, obstacles)
+        self._guard = Guard(bundle.robot, speed, max_load=bundle.manifest.trust.max_load, space=self._space)
         self.watch: Callable[[], object] = lambda: None
         self._wait(_POSE_TIMEOUT)
 
     def calibrate(self) -> Calibration:
         """Raises CalibrationError with any refusal or stop."""
         recorder = self._recorder = Recorder(self.bundle, self._speed, self._stated)
-        for move in Procedure(self.bundle, self._sensed, recorder, homes=False, external=True).moves():
+        procedure = Procedure(self.bundle, self._sensed, recorder, homes=False, external=True, space=self._space)
+        for move in procedure.moves():
             self._move(move.steps, move.arm, ["hand"] * self._stated.tracks_hand)
         recorder.on = False
         return refuse_computed(self.bundle, Calibration.from_samples(self.bundle, recorder.recording()))
@@ -62,7 +71,7 @@ class Run:
         cell.place_arm(robot.start)
         cell.lay_out()
         self._wait(_POSE_TIMEOUT)
-        episode = Episode(Policy(self.bundle, calibration, self._speed), self._sensed, tracked)
+        episode = Episode(Policy(self.bundle, calibration, self._speed, self._obstacles), self._sensed, tracked)
         try:
             self._move(
                 episode.steps(), calibration.arm(self.bundle), robot.layout.points[not tracked :], episode.after_step

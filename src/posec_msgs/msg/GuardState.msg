@@ -18,5 +18,10 @@ float64 since_stop
 # Why the arm is stopped, and the name of an error code of Calibrate.action. Empty if it is not.
 string fault
 string code
+# While the arm moves: the link that is nearest to something, that obstacle or other link, and the metres between them
+# beyond the margin. The names are empty if nothing is watched.
+string nearest_link
+string nearest_obstacle
+float64 clearance
 # The last command to the driver, in the bundle's joint order. A stand-in goes on from it.
 float64[] command

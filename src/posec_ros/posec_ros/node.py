@@ -24,6 +24,7 @@ from rclpy.task import Future
 import posec
 from posec.cell_file import Settings
 from posec.errors import PosecError
+from posec.safety.clearance import Space
 from posec.safety.outputs import TICK
 from posec.sensing.joints import Time
 from posec_ros import LAUNCHER
@@ -46,13 +47,17 @@ class PosecNode(Node):
         for key, parameter in self.get_parameters_by_prefix("").items():
             if key.startswith("arm."):
                 given.setdefault("arm", {})[key.removeprefix("arm.")] = parameter.value
+            elif key.startswith("obstacles."):
+                name, _, part = key.removeprefix("obstacles.").partition(".")
+                given.setdefault("obstacles", {}).setdefault(name, {})[part] = parameter.value
             elif not key.startswith(_NOT_FOR_NODES):
                 given[key] = parameter.value
         settings = Settings.parse(given, "parameters")
         self.bundle = posec.load(settings.bundle)
         self.robot, self.settings = self.bundle.robot, settings.resolved(self.bundle)
+        self.space = Space(self.robot, self.settings.obstacles)
         for key, value in self.settings.model_dump(
-            mode="json", exclude={*given, "arm", "fit"}, exclude_none=True
+            mode="json", exclude={*given, "arm", "fit", "obstacles"}, exclude_none=True
         ).items():
             self.declare_parameter(key, value)
         refusal = SetParametersResult(successful=False, reason="POSEC reads its parameters once. Restart to change one")

@@ -8,6 +8,7 @@ import numpy as np
 from posec.control.judge import Judge
 from posec.control.modes import HOME, mode_of
 from posec.model.robot import Robot
+from posec.safety.clearance import Space
 from posec.safety.guard import Guard
 from posec.schema import Array
 from posec.sensing.joints import JointState
@@ -31,11 +32,18 @@ class Episodes:
     that off, so that every action still teaches something: an arm that is `breached` is only marked as `stopped`.
     """
 
-    def __init__(self, world: World, tracker: bool = True, stops: bool = False, max_load: float | None = None) -> None:
+    def __init__(
+        self,
+        world: World,
+        tracker: bool = True,
+        stops: bool = False,
+        max_load: float | None = None,
+        space: Space | None = None,
+    ) -> None:
         self.world, self.robot, self.tracker, self._stops = world, world.robot, tracker, stops
         self.length = self.robot.steps(self.robot.config.task.duration)
         self._substeps, self._mode = round(self.robot.period / world.timestep), mode_of(self.robot)
-        self.guard = Guard(self.robot, max_load=max_load, stop_rules=stops)
+        self.guard = Guard(self.robot, max_load=max_load, stop_rules=stops, space=space)
         self.set_arm_estimate(self.robot.family.center)
 
     def set_arm_estimate(self, arms: Array | None) -> None:

@@ -14,7 +14,7 @@ from posec.schema import Array
 from posec.sensing.plausibility import NOMINAL, is_nominal
 
 # A calibration that ends with any other code has seen something wrong with the arm itself.
-_HARMLESS = ("CANCELED", "STOPPED", "NO_DATA", "REFUSED")
+_HARMLESS = ("CANCELED", "STOPPED", "NO_DATA", "REFUSED", "NO_PATH")
 _COMPUTED = 4e-5  # m: no arm follows any model this closely, in whatever frame
 
 

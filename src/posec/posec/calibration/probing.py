@@ -8,16 +8,20 @@ import numpy as np
 from posec.bundle import Bundle
 from posec.calibration import first_estimate
 from posec.calibration.acceptance import TOO_LOW, too_low
+from posec.calibration.detours import TipError, suited_probes, suited_sweep
 from posec.calibration.recorder import Recorder
+from posec.calibration.recording import Detour
 from posec.calibration.touch import lowered, touch
 from posec.control.modes import SMOOTH_PEAK, Step, mode_of, smooth
-from posec.control.motion import check_gravity, go_home, hold
+from posec.control.motion import check_gravity, hold
 from posec.control.work_area import work_poses
 from posec.errors import CalibrationError
+from posec.homing import go_home
 from posec.model.kinematics import length
 from posec.model.parameters import ServoGain, Table, Tool
 from posec.model.robot import Robot
 from posec.safety import SafetyFilter
+from posec.safety.clearance import Space
 from posec.schema import Array
 from posec.sensing.poses import Sensed
 
@@ -45,9 +49,10 @@ def sweep_poses(robot: Robot, arms: Array) -> Array:
     return work_poses(robot, robot.chain.of(arms), robot.config.probes.clearance + thing.height / 2 if thing else 0)
 
 
-def sweep_commands(robot: Robot, arms: Array, angles: Array, speed: float = 1) -> Array:
+def sweep_commands(robot: Robot, arms: Array, angles: Array, speed: float = 1, poses: Array | None = None) -> Array:
     """Targets (T, ..., n) from `angles` down to the work area, and as far across it as the time allows."""
-    path, duration = np.concatenate([angles[None], sweep_poses(robot, arms)]), robot.config.probes.sweep
+    poses = sweep_poses(robot, arms) if poses is None else poses
+    path, duration = np.concatenate([angles[None], poses]), robot.config.probes.sweep
     legs = np.abs(np.diff(path, axis=0) / robot.config.limits.speed).max(-1) + 1e-9
     times = np.arange(1, robot.steps(duration / speed) + 1) * robot.period * speed
     pace = np.clip(np.minimum(times, duration - times) / _SWEEP_RAMP, 0, 1) * robot.period * speed
@@ -66,7 +71,7 @@ class Procedure:
 
     Its driver makes each of `moves`, with the arm at rest between them, and feeds the `recorder`. `report` gets each
     phase, and the number of probes done. Without `homes`, the arm is at its start pose and is left where it ends.
-    Any driver but a simulator is `external`.
+    Any driver but a simulator is `external`. `space` holds the cell's obstacles.
     """
 
     def __init__(
@@ -77,21 +82,32 @@ class Procedure:
         report: Callable[[str, int], object] = lambda *_: None,
         homes: bool = True,
         external: bool = False,
+        space: Space | None = None,
     ) -> None:
         self._bundle, self._robot, self._sensed, self._recorder = bundle, bundle.robot, sensed, recorder
         self._report, self._homes, self._external, self._speed = report, homes, external, recorder.speed
         self._mode, self._count = mode_of(bundle.robot), len(bundle.manifest.probes)
+        self._space = space or Space(bundle.robot)
         self._sent: Array | None = None
+        # The waypoints that the bundle asks for, and those that the cell allows.
+        self._wanted, self._taken = [bundle.robot.start], [bundle.robot.start]
 
     def moves(self) -> Iterator[Move]:
-        yield Move(self._probe())
+        own, limits = np.array(self._bundle.manifest.probes), self._limits(None)
+        probes = suited_probes(limits, own, self._recorder.stated)
+        if self._bundle.manifest.regression is not None and (probes != own).any():
+            raise CalibrationError("NO_PATH", f"{self._bundle.name} needs its own probes, and they would collide here")
+        self._note_route(self._robot.start + own, self._robot.start + probes)
+        yield Move(self._probe(probes, limits))
         family, stated = self._robot.family, self._recorder.stated
         if not (self._sweeps or stated.touches):
             return
         found = first_estimate(self._bundle, self._recorder.recording())
         arm = family.safest(found.unit, found.deviation)
         if self._sweeps:
-            yield Move(self._sweep(arm, last=not stated.touches), arm)
+            own, limits = sweep_poses(self._robot, arm), self._limits(arm)
+            self._note_route(own, poses := suited_sweep(limits, self._sensed.angles.copy(), own))
+            yield Move(self._sweep(arm, poses, limits, last=not stated.touches), arm)
         if stated.touches:
             other = family.safest(found.unit, found.deviation, side=-1)
             depth = float((arm - other)[family.of_kind(Tool, Table)].sum())
@@ -100,20 +116,30 @@ class Procedure:
                 lowered(self._robot, arm, depth),
             )
 
+    def _limits(self, arm: Array | None) -> SafetyFilter:
+        return SafetyFilter.within(self._space, arm, self._speed)
+
+    def _note_route(self, wanted: Array, taken: Array) -> None:
+        self._wanted, self._taken = [*self._wanted, *wanted], [*self._taken, *taken]
+        if replaced := int(np.not_equal(self._wanted, self._taken).any(-1).sum()):
+            error = TipError(self._robot, self._recorder.stated)
+            self._recorder.detour = Detour(
+                replaced=replaced, moves=len(self._wanted) - 1, error=error(self._taken), usual=error(self._wanted)
+            )
+
     @property
     def _sweeps(self) -> bool:
         return bool(self._robot.config.probes.sweep and self._recorder.stated.tracks_hand)
 
-    def _probe(self) -> Iterator[Step]:
+    def _probe(self, probes: Array, limits: SafetyFilter) -> Iterator[Step]:
         robot, sensed, speed = self._robot, self._sensed, self._speed
         if self._homes:
             self._report("homing", 0)
             yield from check_gravity(sensed)
-            yield from go_home(sensed, speed)
+            yield from go_home(sensed, limits, speed)
             yield from check_gravity(sensed)
-        limits, seen = SafetyFilter(robot, robot.chain.of(robot.family.cautious), speed), []
-        each = robot.steps(robot.config.probes.duration / speed)
-        for index, command in enumerate(self._mode.probe_commands(np.array(self._bundle.manifest.probes), speed)):
+        each, seen = robot.steps(robot.config.probes.duration / speed), []
+        for index, command in enumerate(self._mode.probe_commands(probes, speed)):
             if index % each == 0:
                 self._report("probing", index // each)
             seen.append(sensed.observation.copy())
@@ -125,27 +151,27 @@ class Procedure:
             yield from hold(sensed, step.command, _REST_TIME)
             if np.abs(sensed.angles - step.command).max() < _EXACT:
                 raise CalibrationError("NO_DATA", ECHO)
-        yield from self._finish(last=not (self._sweeps or self._recorder.stated.touches))
+        yield from self._finish(limits, last=not (self._sweeps or self._recorder.stated.touches))
 
-    def _sweep(self, arm: Array, last: bool) -> Iterator[Step]:
+    def _sweep(self, arm: Array, poses: Array, limits: SafetyFilter, last: bool) -> Iterator[Step]:
         self._report("probing", self._count)
-        limits = SafetyFilter(self._robot, self._robot.chain.of(arm), self._speed)
-        for command in sweep_commands(self._robot, arm, self._sensed.angles.copy(), self._speed):
+        for command in sweep_commands(self._robot, arm, self._sensed.angles.copy(), self._speed, poses):
             yield self._recorded(command, limits)
-        yield from self._finish(last)
+        yield from self._finish(limits, last)
 
     def _touch(self, arm: Array, stiffest: float, depth: float) -> Iterator[Step]:
         """At the point of the sweep that is farthest from the object."""
         robot, sensed = self._robot, self._sensed
         self._report("touching", self._count)
         self._recorder.on = False
-        poses, kinematics = sweep_poses(robot, arm), robot.chain.of(arm)
+        limits, kinematics = self._limits(arm), robot.chain.of(arm)
+        poses = suited_sweep(limits, robot.start, sweep_poses(robot, arm))
         away = length((kinematics.hand(poses) - kinematics.from_tracker(self._recorder.object()))[:, :2])
         here, there = np.abs(poses - sensed.angles).max(-1).argmin(), np.nan_to_num(away).argmax()
         for pose in poses[np.linspace(here, there, abs(there - here) + 1).round().astype(int)]:
             yield from self._glide(pose)
         self._recorder.touch = yield from touch(sensed, arm, stiffest, depth, self._speed)
-        yield from self._finish(last=True)
+        yield from self._finish(limits, last=True)
 
     def _glide(self, pose: Array) -> Iterator[Step]:
         robot, origin = self._robot, self._sensed.angles.copy()
@@ -155,16 +181,16 @@ class Procedure:
             yield Step(origin + (pose - origin) * share, robot.period)
 
     def _recorded(self, command: Array, limits: SafetyFilter, probe: bool = False) -> Step:
-        """The fit of the driver needs the targets that it really gets, so they are bent to the limits here."""
-        sensed, targets = self._sensed, self._mode.sends == "targets"
-        sent = self._sent = limits(command, sensed.angles, sensed.velocities, origin=self._sent) if targets else command
-        self._recorder.add_step(sensed.time, command if probe else None, sent if targets else None)
+        """The fit of the driver needs the commands that it really gets, so they are bent to the limits here."""
+        sensed = self._sensed
+        sent = self._sent = limits(command, sensed.angles, sensed.velocities, origin=self._sent)
+        self._recorder.add_step(sensed.time, command if probe else None, sent)
         return Step(sent, self._robot.period)
 
-    def _finish(self, last: bool) -> Iterator[Step]:
+    def _finish(self, limits: SafetyFilter, last: bool) -> Iterator[Step]:
         if last and self._homes:
             self._report("returning", self._count)
-            for step in go_home(self._sensed, self._speed):
+            for step in go_home(self._sensed, limits, self._speed):
                 yield step
                 # Only now, so that the state at the end of the last probe is still recorded.
                 self._recorder.on = False

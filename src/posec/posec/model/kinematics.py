@@ -10,8 +10,8 @@ from posec.model.parameters import Effects, JointTilt, MarkerOffset, Parameter
 from posec.schema import Array, Record, Vector
 
 _NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
-_DAMPING = 0.03  # m: keeps joint steps small near a singular pose
-_RIDGE = _DAMPING**2 * np.eye(6)
+DAMPING = 0.03  # m: keeps joint steps small near a singular pose
+_RIDGE = DAMPING**2 * np.eye(6)
 
 
 class Link(Record):
@@ -91,7 +91,7 @@ class Chain:
         self.tilted, self.marked = (
             any(isinstance(p.behaviour, k) for p in parameters) for k in (JointTilt, MarkerOffset)
         )
-        self.tool_axes = _axes_around(np.array(tool_axis, float))
+        self.tool_axes = axes_around(np.array(tool_axis, float))
         # Where each joint, and then the hand, goes when its link or the tool is longer.
         outward = np.vstack([self.origins[:n, :3, 3], self.origins[n, :3, :3] @ tool_axis])
         spans = length(outward).clip(1e-12)
@@ -131,7 +131,7 @@ class Chain:
         )
 
 
-def _axes_around(direction: Array) -> Array:
+def axes_around(direction: Array) -> Array:
     """A rotation whose z axis is `direction`, and whose x axis is as near as can be to x, or else to y."""
     z = direction / length(direction)
     x = np.eye(3)[int(abs(z[0]) > 0.8)]
@@ -232,6 +232,9 @@ class Kinematics:
 
     def from_base(self, point: Array) -> Array:
         return point - self.table_rise[..., None] * [0, 0, 1]
+
+    def to_base(self, point: Array) -> Array:
+        return point + self.table_rise[..., None] * [0, 0, 1]
 
     def tracked(self, angles: Array) -> Array:
         """Where the tracker sees the hand's marker."""

@@ -51,3 +51,11 @@ class Obstacle(Record):
         if self.normal is not None and (not any(self.normal) or any(self.rpy)):
             raise ValueError("a plane takes no rpy, and its normal needs a direction, such as [-1, 0, 0]")
         return self
+
+
+class _Listed(Record):
+    obstacles: Obstacles
+
+
+def parse_obstacles(data: object) -> dict[str, Obstacle]:
+    return _Listed.parse({"obstacles": data}, "the cell").obstacles

@@ -1,14 +1,17 @@
 """A bundle's limits, enforced in the same way in training, in `Policy` and in the guard."""
 
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from posec.control.modes import mode_of
 from posec.model.kinematics import Kinematics
 from posec.model.robot import Robot
+from posec.safety.clearance import Clearance, Space
 from posec.safety.limits import ROUNDING, Limit, Situation
 from posec.safety.limits.acceleration import AccelerationLimit
+from posec.safety.limits.body import BodyLimit
 from posec.safety.limits.passivity import PassivityLimit
 from posec.safety.limits.position import PositionLimit
 from posec.safety.limits.speed import SpeedLimit
@@ -18,18 +21,25 @@ from posec.safety.limits.workspace import WorkspaceLimit
 from posec.safety.solver import nearest
 from posec.schema import Array
 
-# The workspace is not linear in the joints, so a target is solved for again until it hardly changes.
+# The workspace and the body are not linear in the joints, so a target is solved for until it hardly changes.
 _MOST_PASSES = 3
 _SETTLED = 0.002  # rad
 
 
 class SafetyFilter:
-    """Bends commands (..., n) to the limits. `slowed` is the share of the speed limits that is in force."""
+    """Bends commands (..., n) to the limits. `slowed` is the share of the speed limits that is in force.
 
-    def __init__(self, robot: Robot, kinematics: Kinematics, slowed: float = 1) -> None:
+    With a `clearance` for the same arms, it also keeps their bodies clear.
+    """
+
+    def __init__(
+        self, robot: Robot, kinematics: Kinematics, slowed: float = 1, clearance: Clearance | None = None
+    ) -> None:
         self.robot, self.kinematics, stated = robot, kinematics, robot.config.limits
         self._position = PositionLimit(robot, slowed) if stated.lower else None
         self._speed = SpeedLimit(robot, slowed) if stated.speed else None
+        self.workspace = WorkspaceLimit(robot, slowed, kinematics) if stated.workspace else None
+        self.body = clearance and BodyLimit(robot, slowed, clearance)
         # In their order of rank, for bounds that conflict.
         limits = [
             TorqueLimit(robot, slowed),
@@ -38,15 +48,21 @@ class SafetyFilter:
             self._position,
             self._speed,
             stated.acceleration and AccelerationLimit(robot, slowed),
-            stated.workspace and WorkspaceLimit(robot, slowed),
+            self.workspace,
+            self.body,
         ]
         self.limits = [limit for limit in limits if isinstance(limit, Limit)]
-        self.breaches = [breach for limit in self.limits for breach in limit.breaches()]
         sends = mode_of(robot).sends
         self._constraints = [getattr(limit, sends) for limit in self.limits]
         self._shortens = self.limits if sends == "targets" else []
         # A torque is changed least where it does most, on the lightest joints.
         self._weights = np.ones(len(robot.joints)) if self._shortens else 1 / np.array(robot.least_inertia)
+
+    @classmethod
+    def within(cls, space: Space, arms: Array | None, slowed: float = 1) -> Self:
+        """For what calibration found, (..., P), or with None for any arm of the family."""
+        robot, clearance = space.robot, space.clearance(arms)
+        return cls(robot, robot.chain.of(robot.family.cautious if arms is None else arms), slowed, clearance)
 
     def __call__(
         self, command: Array, angles: Array, velocities: Array, duration: float = 0, **situation: Any
@@ -62,6 +78,10 @@ class SafetyFilter:
             if np.abs(safe - near).max() < _SETTLED:
                 break
         return safe
+
+    @cached_property
+    def breaches(self) -> list[str]:
+        return [breach for limit in self.limits for breach in limit.breaches()]
 
     def outermost(self, angles: Array, before: Array | None = None) -> Array:
         """The pose that targets may go as far out as. It follows an arm that comes back in, and never goes out."""

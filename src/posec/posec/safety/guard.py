@@ -10,6 +10,7 @@ from posec.control.modes import Step, mode_of
 from posec.control.motion import STILL
 from posec.model.robot import Robot
 from posec.safety import SafetyFilter
+from posec.safety.clearance import Space
 from posec.safety.outputs import TargetOutput, TorqueOutput
 from posec.safety.stop_rules import PastLimit, Row, Stall, Stop, StopRule
 from posec.schema import Array
@@ -24,7 +25,8 @@ _CHECK_PERIOD = 0.004  # s: the stop rules skip states that come quicker
 class Guard:
     """`now` is always a time on a steady clock. `stops` holds the reason for each arm that the move ended early for.
 
-    `max_load` (kg) is the bundle's threshold for a changed load. Without `stop_rules`, as in training, it only filters.
+    `max_load` (kg) is the bundle's threshold for a changed load. `space` holds the cell's obstacles.
+    Without `stop_rules`, as in training, it only filters, and knows nothing of the arm's body.
     """
 
     def __init__(
@@ -36,10 +38,11 @@ class Guard:
         max_load: float | None = None,
         state_timeout: float = STATE_TIMEOUT,
         stop_rules: bool = True,
+        space: Space | None = None,
     ) -> None:
         self.robot, self._speed, self.max_load = robot, speed, max_load or 0
         self._state_timeout, self._has_stop_rules = state_timeout, stop_rules
-        self._mode = mode_of(robot)
+        self._mode, self.space = mode_of(robot), space or (Space(robot) if stop_rules else None)
         self.adds_gravity = adds_gravity and self._mode.bears_gravity
         self.set_arm_estimate(None)
         self.forget()
@@ -57,15 +60,17 @@ class Guard:
 
     def set_arm_estimate(self, arms: Array | None) -> None:
         """What calibration found, (..., P), or None for an arm that is not calibrated. Call it between moves."""
-        arms = self.robot.family.cautious if arms is None else arms
-        self._effects = self.robot.family.effects(arms)
-        self.filter = SafetyFilter(self.robot, self.robot.chain.of(arms), self._speed)
+        assumed = self.robot.family.cautious if arms is None else arms
+        self._effects, clearance = self.robot.family.effects(assumed), self.space and self.space.clearance(arms)
+        self.filter = SafetyFilter(self.robot, self.robot.chain.of(assumed), self._speed, clearance)
 
     def begin(self) -> None:
         """An operator has asked for a move, which starts from the last state."""
         state, limits = self.state, self.filter
         self.moving, self.braking = np.ones(state.angles.shape[:-1], bool), np.array(False)
         self.stops, self._request, self._checked = {}, None, -np.inf
+        if limits.workspace:
+            limits.workspace.begin(state.angles)
         self._rules = (
             [PastLimit(limits, state), Stall(limits, state, self._effects.servo_gain)] if self._has_stop_rules else []
         )
@@ -89,6 +94,8 @@ class Guard:
             self._moved_at = np.where(np.abs(state.velocities).max(-1) > STILL, now, self._moved_at)
         if self._rules and self.moving.any() and now - self._checked > _CHECK_PERIOD:
             self._checked = now
+            if self.filter.workspace:
+                self.filter.workspace.follow(state.angles)
             for rule in self._rules:
                 if (found := rule.check(state) & self.moving).any():
                     self.stops |= {row: rule.stop(row) for row in _indices(found)}

@@ -120,7 +120,8 @@ class CalibrationNode(Mover):
             goal.publish_feedback(Calibrate.Feedback(phase=phase, probes_done=done, probe_count=count))
 
         recorder = self._recorder = Recorder(self.bundle, self.settings.speed, self.settings.stated)
-        procedure = Procedure(self.bundle, self.sensed, recorder, report, external=self.settings.driver != "sim")
+        external = self.settings.driver != "sim"
+        procedure = Procedure(self.bundle, self.sensed, recorder, report, external=external, space=self.space)
         self.poses.searching = self.robot.finds_tracker
         for steps, arm in procedure.moves():
             if error := await self.begin(steps, () if arm is None else arm.tolist()).ended:

@@ -135,6 +135,9 @@ class GuardNode(PosecNode):
         state.wanted = now.steady - self._asked < _WANTED_TIME
         state.connected = state.wanted and arbiter.is_ready(now) and not still_discovering(self)
         state.command = [] if sent is None else sent.tolist()
+        body = self._guard.filter.body if state.moving and self._guard.has_state else None
+        nearest = body.nearest(self._guard.state.angles) if body else ("", "", 0)
+        state.nearest_link, state.nearest_obstacle, state.clearance = *nearest[:2], float(nearest[2])
         self._states.publish(state)
         self._beat = now.steady
         self._ticker.pace(state.moving)
@@ -152,6 +155,8 @@ class GuardNode(PosecNode):
         }
         if self._guard.busy:
             facts["joint state rate"] = f"{1 / self._guard.state.interval:.0f} Hz"
+        if (state := self._state).nearest_link:
+            facts["clearance"] = f"{state.clearance * 100:.1f} cm from {state.nearest_link} to {state.nearest_obstacle}"
         self._diagnostics.publish(trouble, f"{arbiter.owner} has the arm" if arbiter.lease else "ready", facts)
 
 

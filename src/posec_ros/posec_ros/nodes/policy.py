@@ -97,7 +97,8 @@ class PolicyNode(Mover):
 
     def _on_calibration(self, calibration: Calibration | None, why_not: str) -> None:
         self.end(PosecError(why_not or "a new calibration arrived"))
-        self._policy = Policy(self.bundle, calibration, self.settings.speed) if calibration else None
+        settings = self.settings
+        self._policy = Policy(self.bundle, calibration, settings.speed, settings.obstacles) if calibration else None
         self._why_not, self.activity = why_not, "ready" if calibration else "not calibrated"
         self._stand_in.guard.set_arm_estimate(calibration.arm(self.bundle) if calibration else None)
         if self._policy:

@@ -100,6 +100,11 @@ def approach(robot: Robot) -> tuple[Array, Array]:
     return rates, rates * heaviest
 
 
+def brake_along(robot: Robot, rows: Array, motion: Array, excess: Array) -> Array:
+    """The force that takes the `excess` off a `motion`. Each of `rows` is the joint motion that gives a unit of it."""
+    return -(rows**2 @ stable_damping(robot)) * excess - (rows**2 @ approach(robot)[1]) * motion
+
+
 def keep_speed(robot: Robot, velocities: Array, slowest: Array, fastest: Array) -> Constraint:
     """Each joint keeps the torque that would not take it past an allowed speed, and any excess speed is damped."""
     gain = 0.7 * np.array(robot.least_inertia) / robot.period

@@ -6,33 +6,43 @@ import numpy as np
 
 from posec.model.kinematics import Kinematics, least_motion, matvec
 from posec.model.robot import Robot
-from posec.safety.limits import Constraint, Limit, Situation, approach, stable_damping
+from posec.safety.limits import Constraint, Limit, Situation, approach, brake_along
 from posec.schema import Array
 
 MARGIN = 0.02  # m outside the box, at which the arm is stopped
 _LEVER = 0.03  # m: bending the hand's motion by this much is as bad as bending a joint's by a radian
 _RETURN = 0.003  # m that a hand which is outside is sent back in at each step
+_NEARLY_HOME = 0.05  # rad
 
 
 class WorkspaceLimit(Limit):
-    def __init__(self, robot: Robot, slowed: float) -> None:
-        super().__init__(robot, slowed)
-        self.low, self._high = np.array(self.limits.workspace).T
-        rates, self._damping = approach(robot)
-        self._rate = rates.min()
+    """`low` and `high` (..., 3) are the box in force. The floor rises with the table, and the ceiling does not."""
 
-    def high(self, kinematics: Kinematics) -> Array:
-        """The floor rises with the table, and the ceiling does not."""
-        return kinematics.from_base(self._high)
+    def __init__(self, robot: Robot, slowed: float, kinematics: Kinematics) -> None:
+        super().__init__(robot, slowed)
+        low, high = np.array(self.limits.workspace).T
+        self.stated = self.low, self.high = low, kinematics.from_base(high)
+        self._kinematics, self._rate = kinematics, approach(robot)[0].min()
+
+    def box_from(self, angles: Array) -> tuple[Array, Array]:
+        """A hand that begins well outside may go as far out as it began, since its way home may not lead straight in."""
+        hand, (low, high) = self._kinematics.hand(angles), self.stated
+        return np.where(hand < low - MARGIN / 2, hand, low), np.where(hand > high + MARGIN / 2, hand, high)
+
+    def begin(self, angles: Array) -> None:
+        self.low, self.high = self.box_from(angles)
+
+    def follow(self, angles: Array) -> None:
+        """The stated box is in force again once the arm has been home."""
+        home = np.abs(angles - self.robot.start).max(-1, keepdims=True) < _NEARLY_HOME
+        if home.any():
+            self.low, self.high = np.where(home, self.stated[0], self.low), np.where(home, self.stated[1], self.high)
 
     @override
     def targets(self, near: Array, arms: Situation) -> Constraint:
         hand, jacobian = arms.hand_and_jacobian
         # Half of the room that is left, since the arm lags.
-        low, high = (
-            np.minimum((self.low - hand) / 2, _RETURN),
-            np.maximum((self.high(arms.kinematics) - hand) / 2, -_RETURN),
-        )
+        low, high = np.minimum((self.low - hand) / 2, _RETURN), np.maximum((self.high - hand) / 2, -_RETURN)
         offset = matvec(jacobian, near) - (arms.kinematics.hand(near) - hand)
         return Constraint(low + offset, high + offset, jacobian, cost=_LEVER**-2)
 
@@ -41,18 +51,17 @@ class WorkspaceLimit(Limit):
         """Along an axis on which the hand nears a wall too quickly, the force on it must brake."""
         hand, jacobian = arms.hand_and_jacobian
         motion = matvec(jacobian, arms.velocities)
-        slowest = self._rate * np.minimum(self.low - hand, 0)
-        fastest = self._rate * np.maximum(self.high(arms.kinematics) - hand, 0)
+        slowest, fastest = self._rate * np.minimum(self.low - hand, 0), self._rate * np.maximum(self.high - hand, 0)
         excess = motion - np.clip(motion, slowest, fastest)
         # Each row is the joint motion that moves the hand along one axis, so its product with torques is a force.
         rows = least_motion(jacobian[..., None, :, :], np.eye(3))
-        braking = -(rows**2 @ stable_damping(self.robot)) * excess - (rows**2 @ self._damping) * motion
+        braking = brake_along(self.robot, rows, motion, excess)
         return Constraint(np.where(excess < 0, braking, -np.inf), np.where(excess > 0, braking, np.inf), rows)
 
     @override
     def excess(self, kinematics: Kinematics, angles: Array, velocities: Array) -> Array:
         hand = kinematics.hand(angles)
-        return np.maximum(self.low - hand, hand - self.high(kinematics)) / MARGIN
+        return np.maximum(self.low - hand, hand - self.high) / MARGIN
 
     @override
     def breaches(self) -> list[str]:

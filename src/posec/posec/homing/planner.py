@@ -1,0 +1,132 @@
+"""A checked path to the start pose: out of any margin, and then straight if that is free, or else by RRT-Connect.
+
+Its functions are generators that pause after each few milliseconds of work, so that a node can go on with its heartbeat.
+"""
+
+from collections.abc import Generator
+
+import numpy as np
+
+from posec.errors import CalibrationError
+from posec.homing.free_space import ROOM, FreeSpace
+from posec.safety.limits import Constraint
+from posec.safety.solver import nearest
+from posec.schema import Array
+
+type Planning[Result] = Generator[None, None, Result]
+
+_SEED = 0  # so that an arm takes the same path from the same pose
+_ESCAPE_STEPS = 80
+_ESCAPE_GAIN, _ESCAPE_TURN = 0.008, 0.05  # m and rad in one step
+_WATCHED = 0.03  # m: gaps below this are looked after on the way out
+_SLIP = 0.002  # m that a step may lose, since it is only linear
+_CHUNK = 48  # poses that are checked at once
+_EXTENSIONS = 3000
+_LONGEST_EDGE = 1.5  # m that any point can move
+_SHORTCUTS = 12
+
+
+def plan(free: FreeSpace, origin: Array) -> Planning[Array]:
+    """Waypoints (k, n) from `origin`, or a CalibrationError that says what is in the way."""
+    way_out, goal = (yield from _escape(free, origin)), free.robot.start
+    gaps = free.gaps(way_out[-1])
+    if (gaps < np.minimum(free.least, 0) - _SLIP).any():
+        raise _no_path(f"{free.describe(way_out[-1])}, and no small move gets it clear")
+    free.least = np.minimum(free.least, gaps - _SLIP)
+    _, blocked = yield from _advance(free, way_out[-1], goal)
+    if blocked is None:
+        return np.array([*way_out, goal])
+    rng = np.random.default_rng(_SEED)
+    if (path := (yield from _connect(free, way_out[-1], goal, rng))) is None:
+        raise _no_path(f"on the straight way {free.describe(blocked)}, and no way round was found")
+    return np.array([*way_out[:-1], *(yield from _shorten(free, path, rng))])
+
+
+def _no_path(reason: str) -> CalibrationError:
+    return CalibrationError(
+        "NO_PATH", f"the arm has no clear path to its start pose: {reason}. Guide it nearer to that pose by hand"
+    )
+
+
+def _escape(free: FreeSpace, origin: Array) -> Planning[list[Array]]:
+    """An arm that was left inside a margin may be nearly touching, so it first moves in a way that widens such gaps."""
+    path, gaps = [origin], free.gaps(origin)
+    for _ in range(_ESCAPE_STEPS):
+        if (gaps >= free.least - _SLIP).all():
+            break
+        pose, close = path[-1], gaps < _WATCHED
+        wanted = np.minimum(free.least[close] + ROOM / 4 - gaps[close], _ESCAPE_GAIN)
+        limits = np.clip(free.bounds - pose, -_ESCAPE_TURN, _ESCAPE_TURN)
+        box = Constraint(np.minimum(limits[0], 0), np.maximum(limits[1], 0))
+        rows = Constraint(wanted, np.full(len(wanted), np.inf), free.slopes(pose, close))
+        step = nearest(0 * pose, [box, rows], np.ones(len(pose)))
+        after = free.gaps(pose + step)
+        short, left = (np.minimum(each - free.least, 0) for each in (gaps, after))
+        if left.sum() <= short.sum() or (after < np.minimum(gaps, 0) - _SLIP).any():
+            break
+        path, gaps = [*path, pose + step], after
+        yield
+    return path
+
+
+def _advance(free: FreeSpace, a: Array, b: Array) -> Planning[tuple[Array, Array | None]]:
+    """The last free pose on the line from `a` to `b`, and the first that is not."""
+    line = free.line(a, b)
+    for first in range(0, len(line), _CHUNK):
+        clear = free.is_free(line[first : first + _CHUNK])
+        yield
+        if not clear.all():
+            index = first + int(clear.argmin())
+            return (line[index - 1] if index else a), line[index]
+    return b, None
+
+
+class _Tree:
+    def __init__(self, root: Array) -> None:
+        self.poses, self.parents = root[None], [-1]
+
+    def grow(self, free: FreeSpace, towards: Array, most: float) -> Planning[tuple[bool, bool]]:
+        """Whether a pose was added, and whether that is `towards`."""
+        distances = np.sqrt((((towards - self.poses) * free.levers) ** 2).sum(-1))
+        near = self.poses[parent := int(distances.argmin())]
+        share = min(1, most / (np.abs(towards - near) @ free.levers + 1e-9))
+        reached, blocked = yield from _advance(free, near, near + (towards - near) * share)
+        if blocked is not None:
+            # A pose right at an obstacle would block most edges that start from it.
+            reached = near + (reached - near) * 0.75
+            if np.abs(reached - near) @ free.levers < ROOM:
+                return False, False
+        self.poses, self.parents = np.vstack([self.poses, reached]), [*self.parents, parent]
+        return True, blocked is None and share == 1
+
+    def branch(self) -> list[Array]:
+        """From the newest pose back to the root."""
+        index, poses = len(self.parents) - 1, []
+        while index >= 0:
+            poses.append(self.poses[index])
+            index = self.parents[index]
+        return poses
+
+
+def _connect(free: FreeSpace, a: Array, b: Array, rng: np.random.Generator) -> Planning[list[Array] | None]:
+    trees = _Tree(a), _Tree(b)
+    for _ in range(_EXTENSIONS):
+        # The tree that is hemmed in gets the tries.
+        growing, other = sorted(trees, key=lambda tree: len(tree.parents) * rng.random())
+        if (yield from growing.grow(free, rng.uniform(*free.bounds), _LONGEST_EDGE))[0] and (
+            yield from other.grow(free, growing.poses[-1], np.inf)
+        )[1]:
+            return trees[0].branch()[::-1] + trees[1].branch()[1:]
+    return None
+
+
+def _shorten(free: FreeSpace, path: list[Array], rng: np.random.Generator) -> Planning[list[Array]]:
+    """Join random points of two legs by a straight line, where that is free."""
+    for _ in range(_SHORTCUTS):
+        if len(path) < 3:
+            break
+        first, second = sorted(rng.choice(len(path) - 1, 2, replace=False))
+        a, b = (path[leg] + (path[leg + 1] - path[leg]) * rng.random() for leg in (first, second))
+        if (yield from _advance(free, a, b))[1] is None:
+            path = [*path[: first + 1], a, b, *path[second + 1 :]]
+    return path

@@ -1,0 +1,81 @@
+"""An arm's body as a row of spheres along each of its capsules, and along its tool."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from posec.model.kinematics import Kinematics, length
+from posec.model.robot import Robot
+from posec.model.shapes import Capsule
+from posec.schema import Array
+
+TOOL = "the tool"
+_SPACING = 0.8  # radii between the centres of two spheres
+_LEAST_SPACING = 0.02  # m
+_MOST_SPHERES = 40  # along one capsule
+# Of a skeleton's length: how thick its first and its last link may be, and how thick any link surely is.
+_GENEROUS, _CORE = (0.16, 0.1), 0.04
+
+
+class _Row(NamedTuple):
+    capsule: Capsule
+    core: float
+
+
+class Body:
+    """Arrays have an entry for each sphere, in the order of `links`. `carriers` are joints, or -1 for the base.
+
+    `radii` surely hold the arm. `cores` are the same, unless the bundle has only a skeleton: generous spheres would
+    keep such an arm from folding up, and from coming near its table.
+    """
+
+    def __init__(self, robot: Robot) -> None:
+        self._chain, arm = robot.chain, robot.config.arm
+        rows = [_Row(capsule, capsule.radius) for capsule in arm.body] or _skeleton(robot)
+        self._longest = robot.chain.of(robot.family.cautious).origins[-1, :3, 3]
+        flange = robot.chain.origins[-1, :3, 3]
+        if arm.tool_radius or (self._longest != flange).any():
+            radius = arm.tool_radius or rows[-1].core
+            ends = (flange.tolist(), self._longest.tolist())
+            rows.append(_Row(Capsule(link=TOOL, joint=arm.joints[-1], ends=ends, radius=radius), radius))
+        self.links = list(dict.fromkeys(row.capsule.link for row in rows))
+        rows.sort(key=lambda row: self.links.index(row.capsule.link))
+        spheres = np.vstack([self._spheres(row, arm.joints) for row in rows])
+        self._centers, self.radii, self.cores = spheres[:, :3], spheres[:, 3], spheres[:, 4]
+        self.carriers, self.link_of = spheres[:, 5:].astype(int).T
+        self.is_tool = np.equal(self.links, TOOL)[self.link_of]
+        self.moved_by = self.carriers[:, None] >= np.arange(len(arm.joints))
+
+    def centers(self, kinematics: Kinematics) -> Array:
+        """In their carriers' frames, (..., S, 3). A link or a tool that is longer carries its spheres outwards."""
+        following = self.carriers + 1
+        nominal = self._chain.origins[following, :3, 3]
+        first = np.where(self.is_tool[:, None], nominal, 0)
+        last = np.where(self.is_tool[:, None], self._longest, nominal)
+        along = ((self._centers - first) * (last - first)).sum(-1) / np.maximum(length(last - first) ** 2, 1e-12)
+        share = along.clip(0, 1) * (self.carriers >= 0)
+        return self._centers + share[:, None] * (kinematics.origins[..., following, :3, 3] - last)
+
+    def _spheres(self, row: _Row, joints: list[str]) -> Array:
+        capsule, ends = row.capsule, np.array(row.capsule.ends)
+        span = float(length(ends[1] - ends[0]))
+        gaps = min(int(np.ceil(span / max(_SPACING * row.core, _LEAST_SPACING))), _MOST_SPHERES)
+        # Each is a little wider than the capsule, so that none of it shows between two of them.
+        radii = np.hypot([capsule.radius, row.core], span / max(gaps, 1) / 2)
+        facts = [*radii, joints.index(capsule.joint) if capsule.joint else -1, self.links.index(capsule.link)]
+        return np.hstack([np.linspace(ends[0], ends[1], gaps + 1), np.tile(facts, (gaps + 1, 1))])
+
+
+def _skeleton(robot: Robot) -> list[_Row]:
+    """A capsule from each joint to the next."""
+    steps = robot.chain.origins[1:, :3, 3]
+    size = max(length(steps).sum(), _LEAST_SPACING)
+    core, rows = _CORE * size, []
+    for joint, step, share in zip(robot.joints, steps, np.linspace(*_GENEROUS, len(steps)), strict=True):
+        # The last link ends at the flange, and so must its core.
+        end = step * max(0, 1 - core / max(length(step), 1e-9)) if joint == robot.joints[-1] else step
+        capsule = Capsule(
+            link=f"the link after {joint}", joint=joint, ends=((0, 0, 0), end.tolist()), radius=share * size
+        )
+        rows.append(_Row(capsule, core))
+    return rows
