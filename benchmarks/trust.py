@@ -54,8 +54,7 @@ def main(bundle: str, arms: int = 500, seed: int = 2) -> None:
     good = Trial.draw(cell, arms, seed)
     calibrated = good.calibrate(opened)
     found, refused = calibrated.found, calibrated.refused
-    estimates = family.from_unit(found.unit)
-    held = (np.abs(family.errors(estimates, good.arms)) <= 1.96 * found.deviation * family.unit_size(estimates)).mean(0)
+    held = (good.interval_errors(found) <= 1).mean(0)
     figures = {
         "bundle": opened.id,
         "arms": arms,

@@ -33,7 +33,6 @@ SMOKE = {
     "updates": 2,
     "mixture_arms": 8,
     "probe_candidates": 16,
-    "estimator_arms": 64,
     "evaluation_arms": 4,
     "evaluation_episodes": 1,
     "paper": {"base_arms": 2, "weight_arms": 2, "probe_arms": 2, "steps": 1000, "budget": 10},

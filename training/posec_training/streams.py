@@ -12,7 +12,6 @@ class Stream(IntEnum):
     PARAMETER_COSTS = 4
     PROBE_SCORE = 5
     PROBE_SEARCH = 6
-    ESTIMATOR = 7
     TRUST = 8
     IMPORTANCE = 9
     PAPER_BASE_ARMS = 10

@@ -65,9 +65,8 @@ class Probing:
                 self._watch()
 
     def recording(self) -> Recording:
-        robot = self._episodes.robot
-        targets = np.stack(self._sent, axis=1) if mode_of(robot).sends == "targets" else None
-        return Recording.at_control_rate(robot, np.stack(self.observations, axis=1), self._commands, targets)
+        observations, sent = np.stack(self.observations, axis=1), np.stack(self._sent, axis=1)
+        return Recording.at_control_rate(self._episodes.robot, observations, self._commands, sent)
 
 
 def mixture_controller(bundle: Bundle, arms: Array, weights: Array | None = None) -> Controller:
@@ -186,14 +185,18 @@ class Trial:
         monitor = partial(Monitor, bundle.robot, bundle.manifest.trust, estimates, found.latency)
         outcome = self.run(policy, estimates, count, watch, monitor)
         outcome = outcome._replace(success=outcome.success & ~refused)
-        errors = family.errors(estimates, self.arms)
-        covered = np.abs(errors) <= 1.96 * found.deviation * family.unit_size(estimates)
-        rms = family.named(np.sqrt((errors**2).mean(0)))
+        rms = family.named(np.sqrt((family.errors(estimates, self.arms) ** 2).mean(0)))
         return outcome, self.summary(outcome) | {
             "refused_arms": int(refused.sum()),
-            "interval_coverage": float(covered.mean()),
+            "interval_coverage": float((self.interval_errors(found) <= 1).mean()),
             "parameter_rms_error": {p.name: rms[p.name] for p in family.parameters if not p.behaviour.minor},
         }
+
+    def interval_errors(self, found: Estimate) -> Array:
+        """Each error (arms, P) over the half width of its 95% interval. Up to 1, that interval holds the truth."""
+        family = self.cell.robot.family
+        estimates = family.from_unit(found.unit)
+        return np.abs(family.errors(estimates, self.arms)) / (1.96 * found.deviation * family.unit_size(estimates))
 
     def summary(self, outcome: Outcome) -> dict[str, Any]:
         """Success and `mean_return` are over the reachable arms."""

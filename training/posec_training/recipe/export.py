@@ -97,14 +97,6 @@ def export_separate_policies(policies: list[Parent], rng: np.random.Generator) -
     return data
 
 
-def export_network(network: Network, mean: Array, deviation: Array, rng: np.random.Generator) -> bytes:
-    first, *rest = network.layers(network.values)
-    data = _Graph(mean, deviation).affine(first).layers(rest, network).finish("estimate", ["rows", network.sizes[-1]])
-    features = _typical(mean, deviation, rng)
-    _check_parity(data, {"features": features}, network((features - mean) / deviation))
-    return data
-
-
 def draft_bundle(
     cell: Cell, graph: bytes, arms: Array, importance: Array, own: list[PolicyFile], own_files: dict[str, bytes]
 ) -> Bundle:

@@ -3,15 +3,13 @@
 import numpy as np
 
 from posec.bundle import Bundle
-from posec.bundle.manifest import ESTIMATOR_FILE, PolicyFile
-from posec.calibration.motion_network import needs_network
+from posec.bundle.manifest import PolicyFile
 from posec.model.training_settings import Learning
 from posec.schema import Array
 from posec_training.curricula import make_collector
 from posec_training.learners import learner_class
 from posec_training.learners.learner import Watch
 from posec_training.recipe.base_policies import LOCALITIES, measure_importance, spread_arms, tune_locality
-from posec_training.recipe.estimator_fit import fit_network
 from posec_training.recipe.export import draft_bundle, export_base_policies
 from posec_training.recipe.parent import Parent, train_parent
 from posec_training.recipe.probe_search import ProbeScore, parameter_costs, scored_at_tip, search_probes
@@ -52,17 +50,7 @@ def make(stages: Stages, parent: Parent, own: list[PolicyFile], own_files: dict[
     inputs = [draft.manifest.model_dump(include={"policies", "files"}), settings.mixture_arms, LOCALITIES]
     tuned = stages.one("mixture weights", inputs, len(LOCALITIES) + 2, mixture)
     probes = learned_probes(stages, tuned["costs"])
-    bundle = draft.updated(locality=float(tuned["locality"]), probes=probes.tolist())
-    if not needs_network(robot):
-        return bundle
-
-    def network(watch: Watch) -> Arrays:
-        return {
-            "graph": np.frombuffer(fit_network(cell, probes, Stream.ESTIMATOR.of(stages.seed), watch.advance), np.uint8)
-        }
-
-    graph = stages.one("estimator", settings.estimator_arms, 1.001, network)["graph"]
-    return Bundle.seal(bundle.manifest, bundle.files | {ESTIMATOR_FILE: graph.tobytes()})
+    return draft.updated(locality=float(tuned["locality"]), probes=probes.tolist())
 
 
 def learned_probes(stages: Stages, costs: Array) -> Array:

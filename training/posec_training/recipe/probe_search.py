@@ -8,7 +8,6 @@ import numpy as np
 
 from posec.bundle import Bundle
 from posec.calibration.family_fit import UNINFORMED, Estimate, fit_family
-from posec.calibration.motion_network import motion_features
 from posec.calibration.probing import sweep_commands
 from posec.calibration.recording import Recording
 from posec.control.modes import mode_of
@@ -55,8 +54,7 @@ def scored_at_tip(robot: Robot) -> bool:
 def estimate_geometry(robot: Robot, samples: Recording, iterations: int = 6) -> Estimate:
     if not robot.finds_tracker:
         return fit_family(robot, samples, iterations).estimate
-    each = (fit_family(robot, samples.of_arms(row), iterations).estimate for row in range(len(samples.angles)))
-    return Estimate(*map(np.array, zip(*each, strict=True)))
+    return Estimate.of_each(samples, lambda one: fit_family(robot, one, iterations).estimate)
 
 
 def probe_bounds(robot: Robot) -> Array:
@@ -140,8 +138,8 @@ class ProbeScore:
         robot = self.robot
         self._twins.world.seed(0)
         samples = run_probes(self._twins, probes, exactly=True)
-        motion = motion_features(robot, samples, np.zeros((len(self._dynamic) + 1, len(robot.family))))
-        # What the estimator can resolve is set by timing jitter, which grows with the motion.
+        motion = np.hstack([samples.angles, samples.velocities]).reshape(len(samples.angles), -1)
+        # What the fit can resolve is set by timing jitter, which grows with the motion.
         slopes = (motion[1:] - motion[0]) / 0.3 / mode_of(robot).motion_noise
         return np.linalg.inv(slopes @ slopes.T + np.eye(len(slopes)) / UNINFORMED**2).diagonal()
 

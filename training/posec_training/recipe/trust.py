@@ -32,25 +32,26 @@ def fit_trust(bundle: Bundle, seed: np.random.SeedSequence) -> tuple[Trust, list
     found, _, samples = trial.calibrate(bundle)
     estimates = family.from_unit(found.unit)
     error = np.abs(family.errors(estimates, arms))
-    scale = np.quantile(error / (found.deviation * family.unit_size(estimates)), 0.95, axis=0) / 1.96
+    scale = np.quantile(trial.interval_errors(found), 0.95, axis=0)
     if robot.finds_tracker:
         scale = _UNMODELLED * np.maximum(scale, 1)
     # However good arms fit, no threshold is looser than the task can bear.
     noise, radius = max(float(np.quantile(found.residual, 0.99)), 1e-3), robot.config.task.radius
-    trust = Trust(
-        deviation_scale=(scale * bundle.manifest.trust.deviation_scale).tolist(),
-        max_residual=2.5 * noise,
-        max_hand_gap=max(_LEAST_HAND_GAP, min(6 * noise, radius)),
-        tolerated=_tolerated(bundle, seed).tolist() if family.dynamic.any() else None,
-    )
+    max_residual, max_hand_gap = min(2.5 * noise, radius / 3), max(_LEAST_HAND_GAP, min(6 * noise, radius))
     if robot.config.sensors.track_hand:
         # Policies that follow the tracker do not rest on the fitted lengths, which short probes leave vague.
-        trust = trust.model_copy(update={"max_hand_gap": _UNWATCHED})
-    else:
-        trust = trust.model_copy(update={"max_residual": min(2.5 * noise, radius / 3)})
+        max_residual, max_hand_gap = 2.5 * noise, _UNWATCHED
+    tolerated, max_load = _tolerated(bundle, seed).tolist() if family.dynamic.any() else None, None
     if any(robot.gravity):
         weights, episodes = mixture_weights(bundle, estimates, samples), Episodes(trial.episodes.world)
-        trust = trust.model_copy(update={"max_load": _most_load(bundle, episodes, estimates, weights, found.latency)})
+        max_load = _most_load(bundle, episodes, estimates, weights, found.latency)
+    trust = Trust(
+        deviation_scale=(scale * bundle.manifest.trust.deviation_scale).tolist(),
+        max_residual=max_residual,
+        max_hand_gap=max_hand_gap,
+        max_load=max_load,
+        tolerated=tolerated,
+    )
     hidden = np.sqrt((error**2).mean(0)) > 0.7 * UNINFORMED * family.unit_size(family.center)
     return trust, np.compress(hidden & ~family.minor, family.names).tolist()
 

@@ -11,7 +11,6 @@ from posec.schema import NonNegative, Positive, Range, Record
 FORMAT = 2
 ARM_FILE = "arm.xml"
 SOURCE_FILE = "source.urdf"
-ESTIMATOR_FILE = "estimator.onnx"
 type FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 
 

@@ -83,6 +83,8 @@ class Calibration(Record):
         if self.samples and self._as_fitted != self._estimates():
             again, family = self.from_samples(bundle, self.samples), bundle.robot.family
             room = _AGREEMENT * family.arm(again.uncertainty) + _LEAST_AGREEMENT * family.unit_size(arm)
+            # Without what the driver was sent, a new fit says nothing of the dynamics.
+            room[family.dynamic & (self.samples.sent is None)] = np.inf
             off = [*np.compress(np.abs(family.arm(again.parameters) - arm) > room, family.names)]
             if off := off + ["pose_latency"] * (abs(again.pose_latency - self.pose_latency) > _LATENCY_AGREEMENT):
                 raise PosecError(

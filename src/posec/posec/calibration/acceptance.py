@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from posec.bundle import Bundle
 from posec.calibration.diagnosis import LEAST_USED
+from posec.calibration.drivers import ripple
 from posec.calibration.family_fit import Estimate
 from posec.calibration.recording import Recording
 from posec.control.modes import mode_of
@@ -27,7 +28,6 @@ _EXCUSED = 2.5  # deviations by which an estimate may lie beyond its range
 _GEOMETRY_BOUND, DYNAMICS_BOUND, _SENSING_BOUND = 1.04, 1.1, 6.0
 _TIP_ERROR_SHARE = 1 / 3  # of the task's radius
 _RIPPLE = 0.06  # of the joints' speed
-_SAMPLES_A_STEP = 4  # that a ripple needs to show
 
 
 class Rule(NamedTuple):
@@ -55,7 +55,7 @@ def recording_rules(bundle: Bundle, recording: Recording) -> Iterator[Rule]:
     yield Rule("NO_MOTION", still, lambda: "the arm did not move. Check that its driver acts on our commands")
     yield Rule(
         "NO_MOTION",
-        np.array(_ripple(robot, recording) > _RIPPLE),
+        np.array(ripple(robot, recording) > _RIPPLE),
         lambda: (
             "the arm jerks at every command, as it does when its controller is slowed down. "
             "Set the robot's speed slider to 100%, and use `speed` to go slowly"
@@ -133,23 +133,6 @@ def _bounds(bundle: Bundle) -> Array:
     return (
         np.where(family.dynamic, np.transpose(tolerated), [-bound, bound]) if tolerated else np.array([-bound, bound])
     )
-
-
-def _ripple(robot: Robot, recording: Recording) -> float:
-    """How much of the joints' speed comes and goes in step with the targets, if each target gives it a kick.
-
-    A slowed setpoint leaps ahead at each message. One that starts again from the measured angles falls back instead.
-    """
-    starts, times = recording.target_times, recording.joint_times
-    if starts is None or np.median(np.diff(times)) > robot.period / _SAMPLES_A_STEP:
-        return 0
-    phases = np.arange(2 * _SAMPLES_A_STEP) / (2 * _SAMPLES_A_STEP)
-    at = (starts[:, None] + phases * robot.period).ravel()
-    speeds = recording.joints_at(at)[1].reshape(len(starts), len(phases), -1)
-    mean, wave = speeds.mean(1), np.exp(2j * np.pi * phases) @ speeds / len(phases)
-    along = (speeds * mean[:, None]).sum((0, 2))
-    kicked = ((along - np.roll(along, 2)) ** 3).sum() > 0
-    return float(kicked * np.abs((wave * mean).sum()) / ((mean**2).sum() + 1e-9))
 
 
 def misfit(bundle: Bundle, found: Estimate) -> np.ndarray:

@@ -1,7 +1,7 @@
-"""In position mode: load, friction and the driver, fitted to how the joints of one arm followed its targets.
+"""Masses, load, friction, damping and the driver, fitted to how the joints of one arm followed what it was sent.
 
-Over any stretch of time, the driver's mean torque moved the arm. That torque follows from the tracking error, so each
-control step gives an equation for each joint, whenever it came and however slow it was.
+Over any stretch of time, the driver's mean torque moved the arm. That torque was sent, or follows from the tracking
+error, so each control step gives an equation for each joint, whenever it came and however slow it was.
 """
 
 import math
@@ -9,19 +9,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from posec.bundle import Bundle
+from posec.calibration.drivers import Driver, possible_drivers
+from posec.calibration.inertia import Inertia, read_inertia
+from posec.calibration.motion_steps import SIMPSON, Steps, measure_steps, step_starts
 from posec.calibration.recording import Recording
-from posec.model.kinematics import Kinematics
+from posec.calibration.step_noise import ALIKE, UNKNOWN, StepNoise
+from posec.model.parameters import Mass, Parameter
 from posec.model.robot import Robot
 from posec.schema import Array
 
-_SIMPSON = np.array([1, 4, 2, 4, 1]) / 12
-_LONGEST_STEP = 1.6  # control periods. A longer pause is between two moves
 _LEAST_STEPS = 10
-_SLIDING = 0.01  # rad/s, above which friction has its full size
-_ITERATIONS = 6
-_LEAST_NOISE = 5e-5  # rad
+_ITERATIONS = 7
+_SETTLING = 3  # iterations before what is left counts as noise
+_NUDGE = 2e-3  # s
 _WILD = 3.0  # deviations
-_ALIKE = 4.0  # steps whose errors count as one, since the model's own errors last
 _TIMING = 0.002  # s that no fit resolves
 _MASS_DOUBT = 0.05  # of each link, in the driver's torques
 _INERTIA_DOUBT = 0.06  # of the model's inertia, which is all that gives the fitted torques their scale
@@ -30,172 +32,154 @@ _GRAVITY_ROOM = 0.2  # by which the efforts may differ from the torques that hol
 _GAINS = 200
 
 
-class _Steps(NamedTuple):
-    """Means (S, n) over each control step. `links` (S, n, n + 1) moves each link, and last a kilogram of payload.
+class _Unknowns(NamedTuple):
+    """Each one's name, value and deviation. Those that a family may have are named as in `Effects`.
 
-    `weights` holds the same ones up, and `reach` (S, n) is what the payload would add if it lay at the tool's tip.
+    `servo_gain` and `gain` hold the inverse, in which the fit is linear: a stiff servo shows only that it is near zero.
     """
 
-    times: Array
-    angles: Array
-    moved: Array
-    acceleration: Array
-    sliding: Array
-    sticking: np.ndarray
-    links: Array
-    weights: Array
-    reach: Array
+    names: np.ndarray
+    values: Array
+    deviations: Array
+
+    def place(self, name: str, index: int = 0) -> int:
+        return int(np.flatnonzero(self.names == name)[index])
 
 
-def fit_dynamics(robot: Robot, recording: Recording, arm: Array) -> tuple[Array, Array] | None:
-    """The value and the deviation (P,) of each parameter that shows in the motion, and NaN for the others."""
-    if recording.targets is None or recording.target_times is None:
+class _Fit(NamedTuple):
+    """`cost` is minus the logarithm of how likely the motion is behind this `driver`."""
+
+    unknowns: _Unknowns
+    driver: Driver
+    cost: float
+
+
+def fit_dynamics(bundle: Bundle, recording: Recording, arm: Array) -> tuple[Array, Array] | None:
+    """The value and the deviation of each of the family's dynamic parameters, if the recording shows them."""
+    robot = bundle.robot
+    if len(starts := step_starts(robot, recording)) < _LEAST_STEPS:
         return None
-    gaps = np.diff(recording.target_times, prepend=-np.inf, append=np.inf) < _LONGEST_STEP * robot.period
-    unbroken = gaps[:-1] & gaps[1:]
-    starts = recording.target_times[unbroken]
-    if len(starts := starts[starts + robot.period < recording.joint_times[-1] + 1e-6]) < _LEAST_STEPS:
-        return None
-    steps = _steps(robot, recording, robot.chain.of(arm), starts)
-    names, mean, spread = _prior(robot, _payload_from_efforts(recording, steps))
-    values, deviations = _solve(robot, recording, steps, names, mean, spread)
-    found = np.full((2, len(robot.family)), np.nan)
-    for column in np.flatnonzero(robot.family.dynamic):
-        parameter = robot.parameters[column]
-        if (part := parameter.behaviour.changes) == "servo_gain":
-            found[:, column] = _gain(values[0], deviations[0], parameter.low, parameter.high)
-        elif part in names:
-            index = names.index(part) + parameter.index
-            found[:, column] = values[index], deviations[index]
-        if part != "delay":
-            unweighed = _WEIGHT_DOUBT * robot.chain.masses.sum() * (part == "payload")
-            found[1, column] = math.hypot(found[1, column], _INERTIA_DOUBT * found[0, column], unweighed)
-        else:
-            usual = robot.config.control.command_delay
-            found[:, column] = (
-                found[0, column] - np.mean(usual),
-                math.hypot(found[1, column], _TIMING + np.ptp(usual) / 3),
-            )
-    return found[0], found[1]
+    kinematics = robot.chain.of(arm)
+    inertia = read_inertia(bundle, kinematics)
+    steps = measure_steps(robot, recording, kinematics, inertia, starts)
+    prior = _prior(robot, inertia, recording, steps)
+    loads = _loads(robot, inertia, steps, prior.names)
+    fits = [_solve(robot, inertia, steps, loads, driver, prior) for driver in possible_drivers(robot, recording, steps)]
+    best = min(fits, key=lambda fit: fit.cost)
+    values, deviations = np.transpose([_reported(robot, each, best) for each in _dynamic(robot)])
+    return values, deviations
 
 
-def _steps(robot: Robot, recording: Recording, kinematics: Kinematics, starts: Array) -> _Steps:
-    times = starts[:, None] + np.linspace(0, robot.period, len(_SIMPSON))
-    angles, velocities = (each.reshape(*times.shape, -1) for each in recording.joints_at(times.ravel()))
-    # How each link's centre, the payload and the tool's tip move, (S, start or middle or end, n + 2, 3, n).
-    slopes = kinematics.mass_jacobians(angles[:, ::2])
-    speeds = (slopes[:, ::2] @ velocities[:, :: len(_SIMPSON) - 1, None, :, None])[..., 0]
-    moving = np.einsum("sbij,sbi->sjb", slopes[:, 1], (speeds[:, 1] - speeds[:, 0]) / robot.period)
-    holding = -np.einsum("sbij,i->sjb", slopes[:, 1], robot.gravity)
-    masses, sliding = np.append(robot.chain.masses, 1), np.tanh(velocities / _SLIDING)
-    return _Steps(
-        times=times,
-        angles=_SIMPSON @ angles,
-        moved=angles[:, -1] - angles[:, 0],
-        acceleration=(velocities[:, -1] - velocities[:, 0]) / robot.period,
-        sliding=_SIMPSON @ sliding,
-        sticking=np.abs(_SIMPSON @ sliding) < 0.95,
-        links=moving[..., :-1] * masses,
-        weights=holding[..., :-1] * masses,
-        reach=holding[..., -1] - holding[..., -2],
-    )
+def _dynamic(robot: Robot) -> list[Parameter]:
+    return [parameter for parameter, dynamic in zip(robot.parameters, robot.family.dynamic, strict=True) if dynamic]
 
 
-def _prior(robot: Robot, payload: tuple[float, float] | None) -> tuple[list[str], Array, Array]:
-    """Each unknown's name, mean and deviation. Those that the family has are named as in `Effects`.
+def _reported(robot: Robot, parameter: Parameter, fit: _Fit) -> tuple[float, float]:
+    """Its value, and a deviation that includes what the fit cannot see."""
+    part = parameter.behaviour.changes
+    place = fit.unknowns.place(part, parameter.index)
+    value, deviation = fit.unknowns.values[place], fit.unknowns.deviations[place]
+    if part == "delay":
+        usual = robot.config.control.command_delay
+        return value - np.mean(usual), math.hypot(
+            deviation, _TIMING + np.ptp(usual) / 3, fit.driver.delay_doubt * value
+        )
+    if part in ("gain", "servo_gain"):
+        value, deviation = _gain(value, deviation, parameter.low, parameter.high)
+    unweighed = _WEIGHT_DOUBT * robot.chain.masses.sum() * (part == "payload")
+    return value, math.hypot(deviation, _INERTIA_DOUBT * value, unweighed)
 
-    The `compliance` is the inverse of the driver's gain, since a stiff servo shows only that it is near zero.
-    """
-    n, family = len(robot.joints), robot.family
-    slopes = robot.chain.of(family.center).mass_jacobians(robot.start)[:n]
-    rotors = np.maximum(robot.inertia - np.einsum("bij,b->j", slopes**2, robot.chain.masses), 0)
+
+def _prior(robot: Robot, inertia: Inertia, recording: Recording, steps: Steps) -> _Unknowns:
+    """What the family leaves out may differ from the model too, if only a little."""
+    n, rotors, servo = len(robot.joints), inertia.rotors, recording.torques is None
     priors: dict[str, Any] = {
-        "compliance": [(0.7, 1)],
-        "delay": [(0.04, 0.05)],
+        "servo_gain": [(0.7, 1) if servo else (1, 0)],
+        "delay": [(0.04, 0.05) if servo else (np.mean(robot.config.control.command_delay), 0.01)],
         "payload": [(0, 0.1)],
         "friction": [(1, 0.5)] * n,
         "mass": [(1, 0.01)] * n,
         "gain": [(1, 0.05)] * n,
+        "damping": [(1, 0)] * n,
         "rotor": np.column_stack([rotors, rotors / 2 + 1e-3]),
-        "drag": np.column_stack([0.5 * rotors, rotors + 1e-3]),
+        "drag": np.column_stack([0 * rotors, rotors + 1e-3]),
         "reach": [(0, 0.05)],
-        "rounding": [(0, 1e-3), (0, 1e-4)],
+        "rounding": [(0, 1e-3 * servo), (0, 1e-4 * servo)],
     }
-    names = [name for name, rows in priors.items() for _ in rows]
-    mean, spread = np.vstack(list(priors.values())).T.copy()
-    for parameter in robot.parameters:
-        if (part := parameter.behaviour.found_from == "motion" and parameter.behaviour.changes) in names:
-            index = names.index(str(part)) + parameter.index
-            mean[index], spread[index] = (parameter.low + parameter.high) / 2, 0.3 * (parameter.high - parameter.low)
-    if payload:
-        mean[names.index("payload")], spread[names.index("payload")] = payload
-    return names, mean, spread
+    names = np.array([name for name, rows in priors.items() for _ in rows])
+    prior = _Unknowns(names, *np.vstack(list(priors.values())).T.copy())
+    for parameter in _dynamic(robot):
+        if (part := parameter.behaviour.changes) == "servo_gain":
+            continue
+        ends = np.array([parameter.low, parameter.high]) ** (-1 if part == "gain" else 1)
+        place = prior.place(part, parameter.index)
+        prior.values[place], prior.deviations[place] = ends.mean(), 0.3 * np.ptp(ends)
+        # The motion hardly tells these pairs apart, so the family's parameter stands for both.
+        if twin := {"gain": "rotor", "damping": "drag"}.get(part):
+            prior.deviations[prior.place(twin, parameter.index)] = 0
+    if servo and (payload := _payload_from_efforts(recording, steps)):
+        prior.values[prior.place("payload")], prior.deviations[prior.place("payload")] = payload
+    return prior
 
 
-def _solve(
-    robot: Robot, recording: Recording, steps: _Steps, names: list[str], mean: Array, spread: Array
-) -> tuple[Array, Array]:
-    """Gauss-Newton on the tracking error that is left, in radians."""
-    stiffness, own = robot.gains[0], np.eye(len(robot.joints))
-    parts = {name: np.equal(names, name) for name in names}
-    friction = np.array(robot.friction) / robot.family.greatest.friction
-    # The torque that one unit of each unknown takes. The driver holds up the model's own links unasked.
+def _loads(robot: Robot, inertia: Inertia, steps: Steps, names: np.ndarray) -> Array:
+    """The torque (S, n, U) that one unit of each unknown takes."""
+    own, bodies = np.eye(len(robot.joints)), steps.links + steps.weights
     loads = np.zeros((*steps.angles.shape, len(names)))
-    loads[..., parts["payload"]] = (steps.links + steps.weights)[..., -1:]
-    loads[..., parts["mass"]] = (steps.links + steps.weights)[..., :-1]
-    loads[..., parts["friction"]] = (steps.sliding * friction)[..., None] * own
-    loads[..., parts["rotor"]] = steps.acceleration[..., None] * own
-    loads[..., parts["drag"]] = steps.moved[..., None] / robot.period * own
-    loads[..., parts["reach"]] = steps.reach[..., None]
+    loads[..., names == "payload"], loads[..., names == "mass"] = bodies[..., -1:], bodies[..., :-1]
+    loads[..., names == "reach"] = steps.reach[..., None]
+    loads[..., names == "friction"] = (steps.sliding * inertia.friction)[..., None] * own
+    loads[..., names == "rotor"] = steps.acceleration[..., None] * own
+    loads[..., names == "drag"] = steps.moved[..., None] / robot.period * own
+    loads[..., names == "damping"] = loads[..., names == "drag"] * inertia.damping
+    # The payload stands for all extra weight that is like it, unless the family has a link's mass for that.
+    doubted = np.isin(names, ["mass", "reach"])
+    doubted[[np.flatnonzero(names == "mass")[p.index] for p in robot.parameters if isinstance(p.behaviour, Mass)]] = (
+        False
+    )
+    payload = steps.weights[..., -1]
+    like = np.tensordot(payload, loads, 2) * doubted / ((payload**2).sum() + 1e-9)
+    return loads - bodies[..., -1:] * like
+
+
+def _solve(robot: Robot, inertia: Inertia, steps: Steps, loads: Array, driver: Driver, prior: _Unknowns) -> _Fit:
+    """Gauss-Newton on the tracking error that is left, in radians."""
+    (names, mean, spread), own = prior, np.eye(len(robot.joints))
+    # The driver holds up the model's own links unasked.
+    modelled = steps.links[..., :-1].sum(-1) - loads[..., names == "mass"].sum(-1)
     # A servo with a loop of its own rounds the corners of its setpoint's path.
     rounding = np.stack([steps.acceleration, np.gradient(steps.acceleration, robot.period, axis=0)], -1)
-    values, noise = mean.copy(), np.full(len(stiffness), 1e-3)
+    values, away, noise = mean, np.zeros(len(names)), StepNoise.guess(len(own))
     for iteration in range(_ITERATIONS):
-        compliance, delay = values[:2]
-        give = 1 / (stiffness * values[parts["gain"]])
-        torques = loads @ values - steps.weights[..., :-1].sum(-1)
-        sooner, error, later = (_tracking_error(robot, recording, steps, delay + each) for each in (-2e-3, 0, 2e-3))
-        left = error - compliance * give * torques - rounding @ values[parts["rounding"]]
+        (compliance, delay), give = values[:2], values[names == "gain"] / driver.stiffness
+        torques = modelled + loads @ values
+        sooner, asked, later = (driver.asked(delay + each) for each in (-_NUDGE, 0, _NUDGE))
+        left = asked - compliance * give * torques - rounding @ values[names == "rounding"]
         slopes = (compliance * give)[:, None] * loads
-        slopes[..., 0], slopes[..., 1], slopes[..., parts["rounding"]] = (
-            give * torques,
-            (sooner - later) / 4e-3,
-            rounding,
-        )
-        slopes[..., parts["gain"]] = -(compliance * give * torques / values[parts["gain"]])[..., None] * own
-        # A joint that is at rest may be held by any part of its friction.
-        held = steps.sticking * (compliance * give * friction * values[parts["friction"]]) ** 2
-        if iteration:
-            noise = np.maximum(np.sqrt(np.mean(left**2 * noise**2 / (noise**2 + held), 0)), _LEAST_NOISE)
-        variance = noise**2 + held
-        weights = 1 / _ALIKE / np.maximum(variance, (left / _WILD) ** 2 * (iteration > 0))
-        rows, weighted = (each.reshape(-1, len(names)) * spread for each in (slopes, slopes * weights[..., None]))
-        covariance = np.linalg.inv(weighted.T @ rows + np.eye(len(names)))
-        values = values + spread * (covariance @ (weighted.T @ left.ravel() - (values - mean) / spread))
-    return values, spread * np.sqrt(covariance.diagonal())
+        slopes[..., 0], slopes[..., 1] = give * torques, (sooner - later) / (2 * _NUDGE)
+        slopes[..., names == "rounding"] = rounding
+        slopes[..., names == "gain"] = (compliance * torques / driver.stiffness)[..., None] * own
+        # A joint that is at rest may be held by any part of its friction, and one at its stop by any torque.
+        held = steps.sticking * (compliance * give * inertia.friction * values[names == "friction"]) ** 2
+        doubt = np.where(steps.free, held + (driver.jitter * slopes[..., 1]) ** 2, UNKNOWN)
+        if settled := iteration >= _SETTLING:
+            noise = noise.fitted(left, doubt)
+        variance = np.maximum(noise.variance + doubt, settled * (left / _WILD) ** 2)
+        white = noise.whitened(np.dstack([slopes * spread, left]), variance, driver.alike).reshape(left.size, -1)
+        rows, errors = white[:, :-1], white[:, -1]
+        covariance = np.linalg.inv(rows.T @ rows + np.eye(len(names)))
+        away = away + covariance @ (rows.T @ errors - away)
+        values = mean + spread * away
+    cost = (left**2 / variance + np.log(variance)).sum() / (2 * ALIKE)
+    return _Fit(_Unknowns(names, values, spread * np.sqrt(covariance.diagonal())), driver, float(cost))
 
 
-def _tracking_error(robot: Robot, recording: Recording, steps: _Steps, delay: float) -> Array:
-    """The driver's mean torque in each step, over its stiffness."""
-    assert recording.targets is not None
-    assert recording.target_times is not None
-    starts, targets = recording.target_times, recording.targets
-    following, ramped = np.append(starts[1:], np.inf), starts + robot.period
-    ends = np.minimum(ramped, following)
-    anew = np.diff(starts, prepend=-np.inf)[:, None] >= _LONGEST_STEP * robot.period
-    origins = np.where(anew, recording.joints_at(starts)[0], np.roll(targets, 1, axis=0))
-    knots, path = np.column_stack([starts, ends]).ravel(), np.stack([origins, targets], 1).reshape(2 * len(starts), -1)
-    setpoints = np.stack([np.interp(steps.times - delay, knots, joint) for joint in path.T], -1)
-    change = setpoints[:, -1] - setpoints[:, 0] - steps.moved
-    return _SIMPSON @ setpoints - steps.angles + robot.gains[1] / robot.gains[0] * change / robot.period
-
-
-def _payload_from_efforts(recording: Recording, steps: _Steps) -> tuple[float, float] | None:
+def _payload_from_efforts(recording: Recording, steps: Steps) -> tuple[float, float] | None:
     """Its value and deviation. Efforts count only if they hold the arm up, which shows that they are torques."""
     if recording.efforts is None:
         return None
     efforts = np.stack([np.interp(steps.times, recording.joint_times, joint) for joint in recording.efforts.T], -1)
-    efforts, own, needed = _SIMPSON @ efforts, np.eye(efforts.shape[-1]), steps.links + steps.weights
+    efforts, own, needed = SIMPSON @ efforts, np.eye(efforts.shape[-1]), steps.links + steps.weights
     model = needed[..., :-1].sum(-1)
     if not abs((efforts * model).sum() / ((model**2).sum() + 1e-9) - 1) < _GRAVITY_ROOM:
         return None
@@ -209,8 +193,8 @@ def _payload_from_efforts(recording: Recording, steps: _Steps) -> tuple[float, f
     noise, left = np.ones(len(own)), efforts - model
     for _ in range(3):
         rows = (slopes / noise[:, None]).reshape(left.size, -1)
-        covariance = np.linalg.inv(rows.T @ rows / _ALIKE + np.eye(rows.shape[1]))
-        values = covariance @ rows.T @ (left / noise).ravel() / _ALIKE
+        covariance = np.linalg.inv(rows.T @ rows / ALIKE + np.eye(rows.shape[1]))
+        values = covariance @ rows.T @ (left / noise).ravel() / ALIKE
         noise = np.sqrt(((left - slopes @ values) ** 2).mean(0)) + 1e-3
     return float(values[0]), float(np.sqrt(covariance[0, 0]))
 

@@ -1,14 +1,14 @@
 """From a recording to an arm's parameters: its geometry, then what only shows in its motion, and then the table."""
 
+from functools import partial
+
 import numpy as np
 
 from posec.bundle import Bundle
-from posec.bundle.manifest import ESTIMATOR_FILE
 from posec.calibration.acceptance import misfit
 from posec.calibration.diagnosis import diagnose
 from posec.calibration.dynamics_fit import fit_dynamics
 from posec.calibration.family_fit import Estimate, fit_family, stated_prior
-from posec.calibration.motion_network import needs_network, read_dynamics, why_only_geometry
 from posec.calibration.recording import Recording
 from posec.calibration.table import with_table
 from posec.model.parameters import Table
@@ -26,9 +26,7 @@ def estimate(bundle: Bundle, recording: Recording) -> Estimate:
     robot, rows = bundle.robot, len(recording.angles)
     in_batches = not robot.finds_tracker and robot.family.geometric.all()
     if recording.angles.ndim > 2 and not in_batches:
-        return Estimate(
-            *map(np.array, zip(*(estimate(bundle, recording.of_arms(i)) for i in range(rows)), strict=True))
-        )
+        return Estimate.of_each(recording, partial(estimate, bundle))
     if recording.angles.ndim > 2 and rows > _CHUNK:
         parts = [estimate(bundle, recording.of_arms(slice(i, i + _CHUNK))) for i in range(0, rows, _CHUNK)]
         return Estimate(*map(np.concatenate, zip(*parts, strict=True)))
@@ -54,21 +52,14 @@ def _geometry(bundle: Bundle, recording: Recording) -> Estimate:
 
 def _add_dynamics(bundle: Bundle, recording: Recording, found: Estimate) -> np.ndarray:
     """Write them into `found`, and return which parameters (P,) were measured."""
-    robot, family = bundle.robot, bundle.robot.family
-    measured = np.zeros(len(family), bool)
-    if needs_network(robot):
-        if ESTIMATOR_FILE in bundle.files and not why_only_geometry(bundle, recording):
-            measured = family.dynamic
-            found.unit[measured], found.deviation[measured] = read_dynamics(bundle, recording, found.unit)
-        return measured
-    arm, spread = _whole_ranges(robot)
-    if family.dynamic.any() and (fitted := fit_dynamics(robot, recording, family.from_unit(found.unit))):
-        measured = np.isfinite(fitted[0])
-        least = [_LEAST_FACTOR * p.low * p.behaviour.logarithmic for p in family.parameters]
-        arm[measured], spread[measured] = np.maximum(fitted[0], least)[measured], fitted[1][measured]
-    found.unit[family.dynamic] = family.to_unit(arm)[family.dynamic]
-    found.deviation[family.dynamic] = (spread / family.unit_size(arm))[family.dynamic]
-    return measured
+    family, dynamic = bundle.robot.family, bundle.robot.family.dynamic
+    arm, spread = _whole_ranges(bundle.robot)
+    if fitted := dynamic.any() and fit_dynamics(bundle, recording, family.from_unit(found.unit)):
+        least = np.array([_LEAST_FACTOR * p.low * p.behaviour.logarithmic for p in family.parameters])
+        arm[dynamic], spread[dynamic] = np.maximum(fitted[0], least[dynamic]), fitted[1]
+    found.unit[dynamic] = family.to_unit(arm)[dynamic]
+    found.deviation[dynamic] = (spread / family.unit_size(arm))[dynamic]
+    return dynamic & bool(fitted)
 
 
 def _whole_ranges(robot: Robot) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """The geometry fit, with a bundle's family as its unknowns."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -46,6 +47,12 @@ class Estimate(NamedTuple):
         return cls(
             unit, deviation, np.array(latency), np.array(residual), np.ones(()), np.zeros(()), np.array("", object)
         )
+
+    @classmethod
+    def of_each(cls, recording: Recording, fit: Callable[[Recording], "Estimate"]) -> "Estimate":
+        """Of a batch of arms, from a `fit` that takes one at a time."""
+        each = (fit(recording.of_arms(row)) for row in range(len(recording.angles)))
+        return cls(*map(np.array, zip(*each, strict=True)))
 
 
 class FamilyFit(NamedTuple):

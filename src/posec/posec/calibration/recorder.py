@@ -3,14 +3,14 @@
 import numpy as np
 
 from posec.bundle import Bundle
-from posec.calibration.recording import EVEN_TIMING, Recording
+from posec.calibration.recording import EVEN_TIMING, Detour, Recording, sent_fields
 from posec.calibration.stated import Stated
 from posec.errors import CalibrationError
 from posec.schema import Array
 from posec.sensing.joints import JointState
 
 MOST_POSES = 600
-MOST_STATES = 2000
+MOST_STATES = 4000  # enough to show a ripple within each step of slowed probes
 _STEADY_LAG = 0.03  # s by which the time from a stamp to its arrival may vary
 
 
@@ -24,11 +24,12 @@ class Recorder:
         self._bundle, self.speed, self.stated, self.on = bundle, speed, stated or Stated(), False
         self.frame = ""
         self.touch: Array | None = None
+        self.detour: Detour | None = None
         self._states: list[list[float]] = []
         self._poses: dict[str, list[list[float]]] = {"hand": [], "object": [], "goal": []}
         self._probe_times: list[float] = []
         self._commands: list[Array] = []
-        self._targets: list[list[float]] = []
+        self._sent: list[list[float]] = []
 
     def add_state(self, state: JointState, stamp: float, efforts: Array | None = None) -> None:
         if self.on and not (self._states and state.time == self._states[-1][0] and stamp == self._states[-1][1]):
@@ -39,14 +40,13 @@ class Recorder:
         if self.on and np.isfinite(position).all():
             self._poses[point].append([time, stamp, *position])
 
-    def add_step(self, time: float, probe: Array | None, target: Array | None = None) -> None:
-        """The first one begins the recording. `probe` is the bundle's own command, and `target` what the driver got."""
+    def add_step(self, time: float, probe: Array | None, sent: Array) -> None:
+        """The first one begins the recording. `probe` is the bundle's own command, and `sent` what the driver got."""
         self.on = True
         if probe is not None:
             self._probe_times.append(time)
             self._commands.append(probe)
-        if target is not None:
-            self._targets.append([time, *target])
+        self._sent.append([time, *sent])
 
     def add_end(self, time: float) -> None:
         """The end of the last probe."""
@@ -65,7 +65,7 @@ class Recorder:
         if self.stated.tracks_hand:
             pose_times, hands = _timed(np.array(self._poses["hand"]), MOST_POSES)
         angles, velocities, efforts = np.split(joints, 3, axis=1)
-        zero, arrivals, targets = joint_times[0], [row[0] for row in self._states], np.array(self._targets)
+        zero, arrivals, sent = joint_times[0], [row[0] for row in self._states], np.array(self._sent)
         unevenness = max(np.abs(gaps - np.median(gaps)).max() for gaps in map(np.diff, (arrivals, self._probe_times)))
         return Recording(
             joint_times=joint_times - zero,
@@ -79,12 +79,12 @@ class Recorder:
             commands=np.array(self._commands),
             bundle_id=self._bundle.id,
             frame=self.frame,
-            targets=targets[:, 1:] if len(targets) else None,
-            target_times=targets[:, 0] - zero if len(targets) else None,
             efforts=efforts if np.isfinite(efforts).all() else None,
             scene=self._scene(),
             touch=self.touch,
+            detour=self.detour,
             stated=self.stated,
+            **sent_fields(self._bundle.robot, sent[:, 0] - zero, sent[:, 1:]),
         )
 
     def _scene(self) -> Array | None:

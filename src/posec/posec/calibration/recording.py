@@ -1,11 +1,12 @@
 """What the sensors gave while the arm was moved. It is calibration's only input."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
 from posec.calibration.stated import Stated
+from posec.control.modes import mode_of
 from posec.model.robot import Robot
 from posec.schema import Array, Numbers, Record
 from posec.sensing.joints import joints_between
@@ -15,6 +16,22 @@ _COMPARISON_TIME = 0.1  # s over which velocities are summed and compared with t
 _CLEAR_MOTION = 0.002  # rad in that time
 
 
+def sent_fields(robot: Robot, times: Array, sent: Array) -> dict[str, Any]:
+    """The fields of a recording that hold what this robot's driver was sent."""
+    if mode_of(robot).sends == "targets":
+        return {"targets": sent, "target_times": times}
+    return {"torques": sent, "torque_times": times}
+
+
+class Detour(Record):
+    """Of so many `moves`, some were `replaced`. That leaves an `error` (m) at the tool's tip, in place of the `usual`."""
+
+    replaced: int
+    moves: int
+    error: float
+    usual: float
+
+
 class Recording(Record):
     """Times are seconds from the first probe. Values may have leading dimensions, one entry for each arm.
 
@@ -22,7 +39,8 @@ class Recording(Record):
     `commands` (T, n) were asked for, one each control period, by the bundle whose id is `bundle_id`.
     `hands` (K, 3) and any `orientations` (K, 3, 3) are the tracker's. If the poses are `still`, each was taken at rest,
     at the angles of its own row. They are in the `frame` that is named, or else in the base's.
-    In position mode, `targets` (S, n) went to the driver at `target_times`. `efforts` are the driver's joint torques.
+    The driver was sent `targets` (S, n) at `target_times` or, in effort mode, `torques` (S, n) at `torque_times`.
+    Those torques leave gravity out. `efforts` are the joint torques that the driver reports.
     `scene` (2, 3) is where the tracker saw object and goal, and at the angles `touch` the tool met the table.
     """
 
@@ -42,9 +60,12 @@ class Recording(Record):
     frame: str = ""
     targets: Numbers | None = None
     target_times: Numbers | None = None
+    torques: Numbers | None = None
+    torque_times: Numbers | None = None
     efforts: Numbers | None = None
     scene: Numbers | None = None
     touch: Numbers | None = None
+    detour: Detour | None = None
     stated: Stated = Field(default_factory=Stated)
 
     @model_validator(mode="after")
@@ -57,8 +78,9 @@ class Recording(Record):
         if not 0 < self.speed <= 1:
             raise ValueError("`speed` must be above 0, and at most 1")
         *arms, _, joints = self.angles.shape
-        steps = None if self.target_times is None else self.target_times.size
-        shapes = {"targets": (steps, joints), "efforts": self.angles.shape[-2:], "scene": (2, 3), "touch": (joints,)}
+        shapes = {"efforts": self.angles.shape[-2:], "scene": (2, 3), "touch": (joints,)}
+        for key, times in {"targets": self.target_times, "torques": self.torque_times}.items():
+            shapes[key] = (-1 if times is None else times.size, joints)
         for key, shape in shapes.items():
             if (values := getattr(self, key)) is not None and values.shape != (*arms, *shape):
                 raise ValueError(f"`{key}` has the wrong shape")
@@ -67,7 +89,7 @@ class Recording(Record):
         return self
 
     @classmethod
-    def at_control_rate(cls, robot: Robot, observations: Array, commands: Array, targets: Array | None) -> Self:
+    def at_control_rate(cls, robot: Robot, observations: Array, commands: Array, sent: Array) -> Self:
         """From observations (..., T + 1, size): one before the first step, and one after each."""
         layout, times = robot.layout, np.arange(observations.shape[-2]) * robot.period
         scene = (
@@ -83,13 +105,20 @@ class Recording(Record):
             hands=observations[..., layout.hand],
             joints=robot.joints,
             commands=commands,
-            targets=targets,
-            target_times=None if targets is None else times[:-1],
             scene=None if scene is None else np.median(scene, axis=-3),
+            **sent_fields(robot, times[:-1], sent),
         )
 
+    @property
+    def sent(self) -> tuple[Array, Array] | None:
+        """When the driver was sent something, and what. Older recordings may not say."""
+        for times, values in (self.target_times, self.targets), (self.torque_times, self.torques):
+            if times is not None and values is not None:
+                return times, values
+        return None
+
     def of_arms(self, rows: slice | int) -> Self:
-        parts = {key: getattr(self, key) for key in ("angles", "velocities", "hands", "targets", "scene")}
+        parts = {key: getattr(self, key) for key in ("angles", "velocities", "hands", "targets", "torques", "scene")}
         return self.model_copy(update={key: part[rows] for key, part in parts.items() if part is not None})
 
     def joints_at(self, times: Array) -> tuple[Array, Array]:

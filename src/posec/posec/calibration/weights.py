@@ -3,8 +3,8 @@
 import numpy as np
 
 from posec.bundle import Bundle
-from posec.calibration.motion_network import has_probes_of
 from posec.calibration.recording import Recording
+from posec.control.modes import mode_of
 from posec.errors import PosecError
 from posec.model.robot import Robot
 from posec.schema import Array
@@ -58,7 +58,7 @@ def mixture_weights(bundle: Bundle, arms: Array, recording: Recording | None = N
         matter = np.flatnonzero(manifest.importance)
         base_points, points = ((each.clip(-1, 1) * manifest.importance)[..., matter] for each in (base[shared], unit))
         weights[..., shared] = blend(base_points, points, manifest.locality)
-    elif recording is None or not has_probes_of(bundle, recording):
+    elif recording is None or not _has_probes_of(bundle, recording):
         raise PosecError(f"{bundle.name} finds its weights from what its own probes measure, not from parameters")
     else:
         weights[..., shared] = regress(np.array(manifest.regression), probe_features(bundle.robot, recording))
@@ -66,6 +66,14 @@ def mixture_weights(bundle: Bundle, arms: Array, recording: Recording | None = N
         near = (np.abs(unit - base[index]) <= refined[index]).all(-1, keepdims=True)
         weights = np.where(near, np.arange(len(base)) == index, weights)
     return weights
+
+
+def _has_probes_of(bundle: Bundle, recording: Recording) -> bool:
+    """Whether the recording was made with the same probes as this bundle's."""
+    if recording.commands is None:
+        return recording.bundle_id in (None, bundle.id)
+    own = mode_of(bundle.robot).probe_commands(np.array(bundle.manifest.probes), recording.speed)
+    return own.shape == recording.commands.shape and np.allclose(own, recording.commands, atol=1e-6)
 
 
 def probe_features(robot: Robot, recording: Recording) -> Array:

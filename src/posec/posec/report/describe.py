@@ -7,7 +7,6 @@ import numpy as np
 
 from posec.bundle import Bundle
 from posec.calibration import Calibration
-from posec.calibration.motion_network import needs_network, why_only_geometry
 from posec.errors import PosecError
 from posec.model.parameters import Parameter, Table
 
@@ -83,16 +82,15 @@ def describe_refinement(found: Mapping[str, Any]) -> str:
 def describe_calibration(bundle: Bundle, calibration: Calibration, truth: Mapping[str, float] | None = None) -> str:
     width = max(map(len, [*map(_label, bundle.robot.parameters), "parameter"]))
     lines = [f"{'parameter':<{width}}  estimate  ± (95%)" + ("     true" if truth else "")]
-    largest_minor: dict[Parameter, float] = {}
+    minor: dict[tuple[str, str], list[float]] = {}
     for p in bundle.robot.parameters:
         if p.behaviour.minor:
-            largest_minor[p] = abs(calibration.parameters[p.name])
+            minor.setdefault((p.kind, p.unit), []).append(abs(calibration.parameters[p.name]))
             continue
         true = f" {truth[p.name]:8.4f}" if truth else ""
         value, spread = calibration.parameters[p.name], 1.96 * calibration.uncertainty[p.name]
         lines.append(f"{p.name:<{width}}  {value:8.4f} {spread:8.4f}{true}  {p.unit}")
-    for kind, unit in dict.fromkeys((p.kind, p.unit) for p in largest_minor):
-        lines.append(f"the largest {kind} is {max(v for p, v in largest_minor.items() if p.kind == kind):.4f} {unit}")
+    lines += [f"the largest {kind} is {max(sizes):.4f} {unit}" for (kind, unit), sizes in minor.items()]
     weights = calibration.weights
     largest = ", ".join(f"#{index} {weights[index]:.2f}" for index in np.argsort(-weights)[:4] if weights[index])
     lines += [
@@ -107,17 +105,22 @@ def caveats(bundle: Bundle, calibration: Calibration) -> list[str]:
     robot, recording = bundle.robot, calibration.samples
     if recording is None:
         return []
-    stated = recording.stated
+    stated, dynamic = recording.stated, robot.family.dynamic
+    unmeasured = dynamic.any() and np.allclose(
+        robot.family.arm(calibration.parameters)[dynamic], robot.family.center[dynamic]
+    )
     found = {
         "With no tracker on the hand, the arm's kinematics and the frame of the other poses were taken on trust, "
         "and a change of tool will go unnoticed": not stated.tracks_hand,
-        "The recording has no targets, so only geometry was measured: calibrate again for the rest": (
-            robot.family.dynamic.any() and not needs_network(robot) and recording.targets is None
+        "The recording has too few of the driver's commands, so only geometry was measured: "
+        "calibrate again for the rest": unmeasured,
+        "The probes were slowed, so their torques were small and the intervals are wide: "
+        "calibrate again at a speed of 1 to narrow them": (
+            dynamic.any() and recording.speed < 1 and recording.torques is not None
         ),
         f"The table was not measured, and is taken to be at z = {robot.config.task.table:g} m: "
         "set table_height, or calibrate with object and goal in view": (
             robot.family.of_kind(Table).any() and stated.table_height is None and recording.scene is None
         ),
     }
-    reason = why_only_geometry(bundle, recording)
-    return [*([reason] if reason else []), *(text for text, holds in found.items() if holds)]
+    return [text for text, holds in found.items() if holds]

@@ -8,10 +8,11 @@ from posec.control.features import observer_of
 from posec.schema import Array
 from posec_training.comparison.baselines.student import Lesson, Student
 from posec_training.learners.network import Network
-from posec_training.recipe.estimator_fit import regress_gaussian
 
 _HISTORY = 3  # steps
 _ROUNDS = 3
+_PASSES = 12
+_BATCH = 128
 
 
 class Adaptive(Student):
@@ -43,6 +44,21 @@ class Adaptive(Student):
         for done, lesson in enumerate(lessons, 1):
             padded = np.pad(lesson.sensed, [(_HISTORY - 1, 0), (0, 0), (0, 0)])
             histories += list(np.concatenate([padded[i : i + len(lesson.sensed)] for i in range(_HISTORY)], axis=-1))
-            truths += list(lesson.parameter_inputs)
+            truths += list(lesson.unit)
             if done in [count // 4**earlier for earlier in range(_ROUNDS)]:
-                self.network = regress_gaussian(np.vstack(histories), np.vstack(truths), rng, passes=12, noise=0)
+                self.network = regress_gaussian(np.vstack(histories), np.vstack(truths), rng)
+
+
+def regress_gaussian(inputs: Array, targets: Array, rng: np.random.Generator) -> Network:
+    """A network that gives each target's mean, and then its log deviation."""
+    width = targets.shape[1]
+    network = Network([inputs.shape[1], 128, 128, 2 * width], rng)
+    for done in range(_PASSES):
+        for rows in np.array_split(rng.permutation(len(inputs)), max(len(inputs) // _BATCH, 1)):
+            tape: list = []
+            output = network(inputs[rows], tape)
+            error, spread = output[:, :width] - targets[rows], np.exp(output[:, width:].clip(-5, 1))
+            # The Gaussian likelihood's slope, scaled by the deviation so that easy parameters do not drown the rest.
+            network.backward(tape, np.hstack([error / spread, spread - error**2 / spread]) / len(rows))
+            network.descend(2e-3 * (1.01 - done / _PASSES))
+    return network

@@ -19,12 +19,16 @@ _SHARE = 0.15  # of the parent's steps, which a student gets on top of those
 
 
 class Lesson(NamedTuple):
-    """Episodes of a student, each (T, n, ...): what it sensed, and the parent's inputs and actions at those steps."""
+    """Episodes of a student, each (T, n, ...): what it sensed, and the parent's inputs and actions at those steps.
+
+    `unit` holds the arm's physical parameters in unit coordinates, which the parent's inputs may be a multiple of.
+    """
 
     sensed: Array
     features: Array
     parameter_inputs: Array
     actions: Array
+    unit: Array
 
 
 class Student(ABC):
@@ -71,6 +75,7 @@ def teach(student: Student, cell: Cell, seed: np.random.SeedSequence) -> None:
     def lesson() -> Lesson:
         episodes.world.set_arms(arms := robot.family.draw(rng, settings.batch_arms, reachable=True))
         knowing, parameter_inputs, steps = parent.controller(arms), parent.parameter_inputs(arms), []
+        unit = robot.family.to_unit(arms)[:, robot.family.physical].astype(np.float32)
 
         def watched(observation: Array) -> Array:
             command = student(observation)
@@ -81,6 +86,7 @@ def teach(student: Student, cell: Cell, seed: np.random.SeedSequence) -> None:
                     (features - parent.mean) / parent.deviation,
                     parameter_inputs,
                     parent.act(features, parameter_inputs),
+                    unit,
                 )
             )
             return command
