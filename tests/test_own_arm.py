@@ -89,7 +89,8 @@ def test_init_finds_the_arm_and_keeps_its_geometry(tmp_path, name, text, joints,
     for joint, angle in zip(joints, robot.start, strict=True):
         data.joint(joint).qpos = angle
     mujoco.mj_kinematics(model, data)
-    np.testing.assert_allclose(robot.chain.of(robot.family.nominal).hand(robot.start), data.body(hand).xpos, atol=1e-8)
+    flange = data.body(hand).xpos + data.body(hand).xmat.reshape(3, 3) @ robot.config.arm.hand_offset
+    np.testing.assert_allclose(robot.chain.of(robot.family.nominal).hand(robot.start), flange, atol=1e-8)
 
 
 def test_a_missing_mesh_costs_only_its_own_mass_and_init_shows_the_masses(tmp_path):

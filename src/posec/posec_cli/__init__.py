@@ -124,18 +124,22 @@ def fit(
 @app.command()
 def init(
     model: Annotated[Path, Argument(help="A URDF, xacro or MJCF file.")],
-    out: Annotated[Path, Option(help="The YAML file to write.")],
+    out: Annotated[Path, Option(help="The YAML file to write. A picture goes beside it.")],
+    arguments: Annotated[list[str] | None, Argument(metavar="[NAME:=VALUE]...", help="For a xacro file.")] = None,
     task: Literal["reach", "push"] = "reach",
     mode: Literal["position", "effort"] = "position",
     hand: Annotated[
-        str | None, Option(help="The link that carries the tool. [default: the last before any fingers]")
+        str | None, Option(help="The link that carries the tool. [default: the flange, or the last before any fingers]")
+    ] = None,
+    base: Annotated[
+        str | None, Option(help="The link at which the arm begins. [default: past any mobile base or torso]")
     ] = None,
 ) -> None:
-    """Write a configuration for your own arm."""
-    from posec_sim.init_config import init_config
+    """Write a configuration for your own arm, and draw what it describes."""
+    from posec_sim.init_config import init_config, parse_arguments, picture_of
 
-    init_config(model, out, task, mode, hand)
-    print(f"Wrote {out}. Read it through, then train it with `posec train`.")
+    print(*init_config(model, out, task, mode, hand, base, parse_arguments(arguments or []), picture=True), sep="\n")
+    print(f"Wrote {out} and {picture_of(out)}. Check both, then train with `posec train`.")
 
 
 @app.command()

@@ -20,7 +20,7 @@ from posec.model.robot import Robot
 from posec.model.training_settings import Training
 from posec.schema import Array, Vector
 from posec_sim.model_file import read_model
-from posec_sim.plain_arm import SLIDE, plain_arm
+from posec_sim.plain_arm import SLIDE, plain_arm, rotation_of
 from posec_sim.scene import Scene
 from posec_sim.tasks import task_class
 
@@ -81,9 +81,12 @@ def load_cell(task: str | Path) -> Cell:
 
 def make_cell(file: ConfigFile, folder: Path) -> Cell:
     """`folder` is where a relative `arm.model` is looked for."""
+    task_class(file.config)
+    return cell_from_model(file, read_model(folder / Path(file.model).expanduser(), file.arguments))
+
+
+def cell_from_model(file: ConfigFile, spec: mujoco.MjSpec) -> Cell:
     config, arm = file.config, file.config.arm
-    task_class(config)
-    spec = read_model(folder / Path(file.model).expanduser())
     stated = {"armature": arm.armature, "damping": arm.damping, "frictionloss": arm.friction}
     xml = plain_arm(spec, arm.joints, arm.hand, **{key: values for key, values in stated.items() if values})
     source = spec.text("urdf")
@@ -113,7 +116,7 @@ def read_links(model: mujoco.MjModel, hand_offset: Array | Vector) -> list[Link]
     links = [
         Link(
             position=model.body_pos[i + 1].tolist(),
-            rotation=_matrix(model.body_quat[i + 1]).tolist(),
+            rotation=rotation_of(model.body_quat[i + 1]).tolist(),
             axis=model.jnt_axis[i].tolist(),
             slides=bool(model.jnt_type[i] == SLIDE),
             range=model.jnt_range[i].tolist() if model.jnt_limited[i] else None,
@@ -122,7 +125,7 @@ def read_links(model: mujoco.MjModel, hand_offset: Array | Vector) -> list[Link]
         )
         for i in range(model.njnt)
     ]
-    hand, turn = model.site("hand"), _matrix(model.site("hand").quat)
+    hand, turn = model.site("hand"), rotation_of(model.site("hand").quat)
     return [*links, Link(position=(hand.pos + turn @ hand_offset).tolist(), rotation=turn.tolist())]
 
 
@@ -154,9 +157,3 @@ def mass_matrix(model: mujoco.MjModel, angles: Array) -> Array:
     for row, unit in zip(matrix, np.eye(model.nv), strict=False):
         mujoco.mj_mulM(model, data, row, unit)
     return matrix[:, :n]
-
-
-def _matrix(quat: Array) -> Array:
-    matrix = np.zeros(9)
-    mujoco.mju_quat2Mat(matrix, quat)
-    return matrix.reshape(3, 3)

@@ -1,5 +1,6 @@
 """Reading the chain from a URDF's root to its hand, with no physics engine."""
 
+from contextlib import suppress
 from functools import reduce
 from itertools import takewhile
 from pathlib import Path
@@ -11,13 +12,18 @@ from defusedxml.ElementTree import fromstring
 
 from posec.errors import PosecError, unknown
 from posec.files import read_file
+from posec.model.joint_range import joint_range
 from posec.model.kinematics import Link
 from posec.model.transforms import from_euler, transform
+from posec.model.xacro_file import expand_xacro
 from posec.schema import Array
 
 MAX_MODEL_BYTES = 5_000_000
 MAX_BODIES = 300
+LARGEST_NUMBER = 1e6  # m or rad: more is no place or angle, and would overflow later
+MOVING = ("revolute", "continuous", "prismatic")
 _MOST_JOINTS = 20
+_MOST_NESTED = MAX_BODIES + 20  # MJCF nests each link in the one before
 
 
 class UrdfArm(NamedTuple):
@@ -31,27 +37,53 @@ class UrdfArm(NamedTuple):
 
 def read_xml(path: Path) -> Element:
     """A URDF or MJCF file, with any xacro expanded."""
-    root = read_file(path, MAX_MODEL_BYTES, fromstring)
-    if any("xacro" in element.tag for element in root.iter()):
-        root = _expand_xacro(path)
+    return read_xml_with(path, {})[0]
+
+
+def read_xml_with(path: Path, arguments: dict[str, str]) -> tuple[Element, dict[str, str]]:
+    """Also returns the xacro arguments that were left at their defaults."""
+    root = source = read_file(path, MAX_MODEL_BYTES, _parse)
+    defaults: dict[str, str] = {}
+    if path.suffix == ".xacro" or any("xacro" in element.tag for element in source.iter()):
+        text, defaults = expand_xacro(path, arguments, MAX_MODEL_BYTES)
+        try:
+            root = _parse(text)
+        except (ValueError, SyntaxError) as error:
+            raise PosecError(f"cannot expand {path}: {error}") from None
+    elif arguments:
+        raise PosecError(f"{path} is no xacro file, so it takes no argument {next(iter(arguments))}")
+    count = sum(element.tag in ("link", "body") for element in root.iter())
+    if not count and source.find(".//{*}macro") is not None:
+        raise PosecError(f"{path} only defines macros. Give the file that calls them, which often ends in .urdf.xacro")
     if root.tag not in ("robot", "mujoco"):
         raise PosecError(f"{path} starts with <{root.tag}>. A URDF starts with <robot>, and MJCF with <mujoco>")
-    if sum(element.tag in ("link", "body") for element in root.iter()) > MAX_BODIES:
+    if count > MAX_BODIES:
         raise PosecError(f"{path} has more than the limit of {MAX_BODIES} links")
+    return root, defaults
+
+
+def _parse(text: bytes | str) -> Element:
+    try:
+        level = [root := fromstring(text)]
+    except LookupError as error:
+        raise PosecError(str(error)) from None
+    for _ in range(_MOST_NESTED):
+        level = [child for element in level for child in element]
+    if level:
+        raise PosecError(f"its elements are nested more than {_MOST_NESTED} deep")
     return root
 
 
-def _expand_xacro(path: Path) -> Element:
-    import xacro
-
-    try:
-        return fromstring(xacro.process_file(str(path)).toxml())
-    except xacro.XacroException as error:
-        raise PosecError(f"cannot expand {path}: {error}. For $(find ...), source the workspace") from None
+def origin_of(part: Element) -> Array:
+    return transform(numbers_of(part, "origin", "xyz"), from_euler(numbers_of(part, "origin", "rpy")))
 
 
-def origin_of(joint: Element) -> Array:
-    return transform(_triple(joint, "origin", "xyz"), from_euler(_triple(joint, "origin", "rpy")))
+def range_of(joint: Element) -> tuple[float, float] | None:
+    """An omitted limit is 0, as URDF has it."""
+    if joint.get("type") == "continuous" or joint.find("limit") is None:
+        return None
+    lower, upper = (numbers_of(joint, "limit", end, "0", np.inf)[0] for end in ("lower", "upper"))
+    return joint_range(joint.get("name", ""), lower, upper, joint.get("type") == "prismatic")
 
 
 def end_of(joint: Element, end: str) -> str:
@@ -119,28 +151,27 @@ class Tree:
 
 
 def _link(joint: Element, pose: Array) -> Link:
-    name, kind, axis = joint.get("name"), joint.get("type"), _triple(joint, "axis", "xyz", "1 0 0")
-    if kind not in ("revolute", "continuous", "prismatic") or joint.find("mimic") is not None:
+    name, kind, axis = joint.get("name"), joint.get("type"), numbers_of(joint, "axis", "xyz", "1 0 0")
+    if kind not in MOVING or joint.find("mimic") is not None:
         raise PosecError(f"joint {name} is not a turning or sliding joint with an angle of its own")
     if not axis.any():
         raise PosecError(f"joint {name} has an axis of length zero")
-    lower, upper = (_numbers(joint, "limit", end, "0", 1)[0] for end in ("lower", "upper"))
+    lower, upper = range_of(joint) or (0, 0)
     return Link(
         position=pose[:3, 3].tolist(),
         rotation=pose[:3, :3].tolist(),
         axis=(axis / np.linalg.norm(axis)).tolist(),
         slides=kind == "prismatic",
-        range=(lower, upper) if kind != "continuous" and lower < upper else None,
+        range=(lower, upper) if lower < upper else None,
     )
 
 
-def _triple(joint: Element, tag: str, key: str, default: str = "0 0 0") -> Array:
-    return _numbers(joint, tag, key, default, 3)
-
-
-def _numbers(joint: Element, tag: str, key: str, default: str, count: int) -> Array:
-    text = default if (element := joint.find(tag)) is None else element.get(key, default)
-    try:
-        return np.asarray_chkfinite(text.split(), float).reshape(count)
-    except ValueError:
-        raise PosecError(f"joint {joint.get('name')}: <{tag} {key}={text!r}> needs {count} finite numbers") from None
+def numbers_of(part: Element, tag: str, key: str, default: str = "0 0 0", most: float = LARGEST_NUMBER) -> Array:
+    """An attribute of the child `tag`, with as many numbers as `default` has."""
+    text = default if (element := part.find(tag)) is None else element.get(key, default)
+    count = len(default.split())
+    with suppress(ValueError):
+        if (np.abs(numbers := np.array(text.split(), float).reshape(count)) <= most).all():
+            return numbers
+    where = f"{part.tag} {part.get('name', '')}".strip()
+    raise PosecError(f"{where}: {tag} {key}={text!r} needs {count} finite number{'s' * (count > 1)} of a sensible size")

@@ -7,6 +7,21 @@ arm:
   tool_radius: 0.01
   start: [0, -0.15, 0, -2.1, 0, 1.95, 0.785]
   frame: fr3_link0
+  # Fitted by `posec init` around the collision meshes of MuJoCo Menagerie's franka_fr3 (Apache-2.0).
+  body:
+    - {link: fr3_link0, ends: [[-0.0058, 0.0004, 0.059], [-0.0236, -0.0002, 0.0277]], radius: 0.1022}
+    - {link: fr3_link0, ends: [[-0.1081, 0.0538, 0.0209], [-0.1119, -0.0472, 0.0243]], radius: 0.0495}
+    - {link: fr3_link1, joint: fr3_joint1, ends: [[0.0002, -0.0005, -0.1772], [0.0005, -0.0744, -0.0002]], radius: 0.0575}
+    - {link: fr3_link1, joint: fr3_joint1, ends: [[-0.0016, 0.0121, -0.1563], [0.0, -0.0343, 0.0181]], radius: 0.0625}
+    - {link: fr3_link2, joint: fr3_joint2, ends: [[0.0013, -0.1611, -0.0084], [0.0001, 0.0166, 0.0354]], radius: 0.0634}
+    - {link: fr3_link2, joint: fr3_joint2, ends: [[-0.0005, -0.0001, 0.0742], [-0.0003, -0.1783, 0.0007]], radius: 0.0578}
+    - {link: fr3_link3, joint: fr3_joint3, ends: [[0.0831, 0.0427, 0.0004], [-0.0007, 0.0006, -0.0807]], radius: 0.0694}
+    - {link: fr3_link4, joint: fr3_joint4, ends: [[0.0001, 0.0, 0.0423], [-0.082, 0.0844, 0.0014]], radius: 0.0695}
+    - {link: fr3_link5, joint: fr3_joint5, ends: [[0.0008, 0.0103, -0.2428], [-0.0003, 0.0639, 0.0029]], radius: 0.0676}
+    - {link: fr3_link6, joint: fr3_joint6, ends: [[0.0882, -0.0158, -0.0003], [0.0036, -0.0009, 0.0078]], radius: 0.0569}
+    - {link: fr3_link6, joint: fr3_joint6, ends: [[0.0872, 0.0377, -0.001], [-0.0034, 0.0175, 0.0122]], radius: 0.0518}
+    - {link: fr3_link7, joint: fr3_joint7, ends: [[0.0541, 0.029, 0.0783], [0.0312, 0.0518, 0.0816]], radius: 0.0316}
+    - {link: fr3_link7, joint: fr3_joint7, ends: [[0.0122, 0.0124, 0.0751], [-0.0047, -0.0046, 0.0744]], radius: 0.0496}
 control:
   mode: position
   rate: 10
