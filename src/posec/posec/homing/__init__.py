@@ -21,7 +21,7 @@ _RAMP = 0.6  # s to gain the gentle speed, and to lose it
 _TIGHT_TIME = 1.0  # s
 _SETTLE_TIME = 5.0  # s
 _MOST_TRIM = 0.1  # rad
-_PIECES = 4  # of planning, between two looks at the arm
+_PIECES = 10  # of planning, between two looks at the arm
 _PAUSE = 0.005  # s: the planning goes on at the next joint state
 
 

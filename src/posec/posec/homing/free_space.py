@@ -58,9 +58,11 @@ class FreeSpace:
         """The poses to check on the way, from just after `a` up to `b`."""
         return np.linspace(a, b, int(np.abs(b - a) @ self.levers / _RESOLUTION) + 2)[1:]
 
+    def seems_to_join(self, a: Array, b: Array) -> bool:
+        return bool(self.is_free(self.line(a, b)[::-_COARSE]).all())
+
     def joins(self, a: Array, b: Array) -> bool:
-        line = self.line(a, b)
-        return bool(self.is_free(line[::-_COARSE]).all() and self.is_free(line).all())
+        return self.seems_to_join(a, b) and bool(self.is_free(self.line(a, b)).all())
 
     def describe(self, pose: Array) -> str:
         """What is most in the way at `pose`."""

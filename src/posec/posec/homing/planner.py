@@ -1,9 +1,10 @@
 """A checked path to the start pose: out of any margin, and then straight if that is free, or else by RRT-Connect.
 
-Its functions are generators that pause after each few milliseconds of work, so that a node can go on with its heartbeat.
+Its functions are generators that pause every few milliseconds, so that a node can go on with its heartbeat.
 """
 
 from collections.abc import Generator
+from itertools import pairwise
 
 import numpy as np
 
@@ -20,7 +21,7 @@ _ESCAPE_STEPS = 80
 _ESCAPE_GAIN, _ESCAPE_TURN = 0.008, 0.05  # m and rad in one step
 _WATCHED = 0.03  # m: gaps below this are looked after on the way out
 _SLIP = 0.002  # m that a step may lose, since it is only linear
-_CHUNK = 48  # poses that are checked at once
+_CHUNK = 20  # poses that are checked at once
 _EXTENSIONS = 3000
 _LONGEST_EDGE = 1.5  # m that any point can move
 _SHORTCUTS = 12
@@ -62,7 +63,9 @@ def _escape(free: FreeSpace, origin: Array) -> Planning[list[Array]]:
         step = nearest(0 * pose, [box, rows], np.ones(len(pose)))
         after = free.gaps(pose + step)
         short, left = (np.minimum(each - free.least, 0) for each in (gaps, after))
-        if left.sum() <= short.sum() or (after < np.minimum(gaps, 0) - _SLIP).any():
+        # Once it is out of every margin, more room is only worth a small move.
+        least_gain = ROOM / 4 * (gaps >= 0).all()
+        if left.sum() <= short.sum() + least_gain or (after < np.minimum(gaps, 0) - _SLIP).any():
             break
         path, gaps = [*path, pose + step], after
         yield
@@ -121,12 +124,32 @@ def _connect(free: FreeSpace, a: Array, b: Array, rng: np.random.Generator) -> P
 
 
 def _shorten(free: FreeSpace, path: list[Array], rng: np.random.Generator) -> Planning[list[Array]]:
-    """Join random points of two legs by a straight line, where that is free."""
+    """Skip what waypoints can be skipped, spare each joint a detour that it need not make, and cut corners."""
+    kept, index = path[:1], 0
+    while index < len(path) - 1:
+        farther = len(path) - 1
+        while farther > index + 1 and not (yield from _joins(free, path[index], path[farther])):
+            farther = (farther + index + 1) // 2
+        kept.append(path[index := farther])
+    if len(kept) < 3:
+        return kept
+    for joint in np.argsort(free.levers):
+        tidier = np.array(kept)
+        shares = np.cumsum([0, *np.abs(np.diff(tidier, axis=0)) @ free.levers])
+        tidier[:, joint] = np.interp(shares, shares[[0, -1]], tidier[[0, -1], joint])
+        for a, b in pairwise(tidier):
+            if not (yield from _joins(free, a, b)):
+                break
+        else:
+            kept = list(tidier)
     for _ in range(_SHORTCUTS):
-        if len(path) < 3:
-            break
-        first, second = sorted(rng.choice(len(path) - 1, 2, replace=False))
-        a, b = (path[leg] + (path[leg + 1] - path[leg]) * rng.random() for leg in (first, second))
-        if (yield from _advance(free, a, b))[1] is None:
-            path = [*path[: first + 1], a, b, *path[second + 1 :]]
-    return path
+        first, second = sorted(rng.choice(len(kept) - 1, 2, replace=False))
+        a, b = (kept[leg] + (kept[leg + 1] - kept[leg]) * rng.random() for leg in (first, second))
+        if (yield from _joins(free, a, b)):
+            kept = [*kept[: first + 1], a, b, *kept[second + 1 :]]
+    return kept
+
+
+def _joins(free: FreeSpace, a: Array, b: Array) -> Planning[bool]:
+    yield
+    return free.seems_to_join(a, b) and (yield from _advance(free, a, b))[1] is None

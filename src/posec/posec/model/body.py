@@ -1,5 +1,6 @@
 """An arm's body as a row of spheres along each of its capsules, and along its tool."""
 
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ class _Row(NamedTuple):
 
 
 class Body:
-    """Arrays have an entry for each sphere, in the order of `links`. `carriers` are joints, or -1 for the base.
+    """Arrays have an entry for each sphere, from the base outwards, link by link. `carriers` are joints, or -1 for the base.
 
     `radii` surely hold the arm. `cores` are the same, unless the bundle has only a skeleton: generous spheres would
     keep such an arm from folding up, and from coming near its table.
@@ -38,9 +39,12 @@ class Body:
             radius = arm.tool_radius or rows[-1].core
             ends = (flange.tolist(), self._longest.tolist())
             rows.append(_Row(Capsule(link=TOOL, joint=arm.joints[-1], ends=ends, radius=radius), radius))
-        self.links = list(dict.fromkeys(row.capsule.link for row in rows))
-        rows.sort(key=lambda row: self.links.index(row.capsule.link))
-        spheres = np.vstack([self._spheres(row, arm.joints) for row in rows])
+        carriers = {None: -1} | {joint: index for index, joint in enumerate(arm.joints)}
+        rows.sort(key=lambda row: carriers[row.capsule.joint])
+        self.links, spheres = list[str](), np.zeros((0, 7))
+        for link, (name, parts) in enumerate(groupby(rows, lambda row: row.capsule.link)):
+            self.links.append(name)
+            spheres = np.vstack([spheres, *(_spheres(row, carriers[row.capsule.joint], link) for row in parts)])
         self._centers, self.radii, self.cores = spheres[:, :3], spheres[:, 3], spheres[:, 4]
         self.carriers, self.link_of = spheres[:, 5:].astype(int).T
         self.is_tool = np.equal(self.links, TOOL)[self.link_of]
@@ -54,16 +58,17 @@ class Body:
         last = np.where(self.is_tool[:, None], self._longest, nominal)
         along = ((self._centers - first) * (last - first)).sum(-1) / np.maximum(length(last - first) ** 2, 1e-12)
         share = along.clip(0, 1) * (self.carriers >= 0)
-        return self._centers + share[:, None] * (kinematics.origins[..., following, :3, 3] - last)
+        return self._centers + share[:, None] * (kinematics.origins[..., :3, 3][..., following, :] - last)
 
-    def _spheres(self, row: _Row, joints: list[str]) -> Array:
-        capsule, ends = row.capsule, np.array(row.capsule.ends)
-        span = float(length(ends[1] - ends[0]))
-        gaps = min(int(np.ceil(span / max(_SPACING * row.core, _LEAST_SPACING))), _MOST_SPHERES)
-        # Each is a little wider than the capsule, so that none of it shows between two of them.
-        radii = np.hypot([capsule.radius, row.core], span / max(gaps, 1) / 2)
-        facts = [*radii, joints.index(capsule.joint) if capsule.joint else -1, self.links.index(capsule.link)]
-        return np.hstack([np.linspace(ends[0], ends[1], gaps + 1), np.tile(facts, (gaps + 1, 1))])
+
+def _spheres(row: _Row, carrier: int, link: int) -> Array:
+    """A row for each: its centre, its radius and that of its core, and then `carrier` and `link`."""
+    ends = np.array(row.capsule.ends)
+    span = float(length(ends[1] - ends[0]))
+    gaps = min(int(np.ceil(span / max(_SPACING * row.core, _LEAST_SPACING))), _MOST_SPHERES)
+    # Each is a little wider than the capsule, so that none of it shows between two of them.
+    radii = np.hypot([row.capsule.radius, row.core], span / max(gaps, 1) / 2)
+    return np.hstack([np.linspace(ends[0], ends[1], gaps + 1), np.tile([*radii, carrier, link], (gaps + 1, 1))])
 
 
 def _skeleton(robot: Robot) -> list[_Row]:

@@ -38,7 +38,8 @@ class SafetyFilter:
         self.robot, self.kinematics, stated = robot, kinematics, robot.config.limits
         self._position = PositionLimit(robot, slowed) if stated.lower else None
         self._speed = SpeedLimit(robot, slowed) if stated.speed else None
-        self.workspace = WorkspaceLimit(robot, slowed, kinematics) if stated.workspace else None
+        knows_walls = bool(clearance and clearance.space.stated)
+        self.workspace = WorkspaceLimit(robot, slowed, kinematics, knows_walls) if stated.workspace else None
         self.body = clearance and BodyLimit(robot, slowed, clearance)
         # In their order of rank, for bounds that conflict.
         limits = [

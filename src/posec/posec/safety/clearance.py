@@ -19,6 +19,8 @@ _BY_DESIGN = 0.015  # m: parts that are nearer than this to their margin at the 
 _FLUSH = 0.005  # m above the table, up to which an obstacle is part of it
 _MOUNTED = 0.03  # m: an obstacle that a part never gets this clear of is what the arm stands on
 _SHOULDER = 2  # joints, whose links may touch that
+_NOT_NEIGHBOURS = 2  # joints between two links. Neighbours are kept apart by their joint's range
+_ROUNDING = 1e-12  # m²
 _SAMPLES = 64  # poses
 
 
@@ -37,15 +39,19 @@ class Space:
 
     def __init__(self, robot: Robot, obstacles: Mapping[str, Any] | None = None) -> None:
         config, self.robot, self.body = robot.config, robot, Body(robot)
-        self.obstacles = dict(config.arm.surroundings) | parse_obstacles(obstacles or {})
+        self.stated = parse_obstacles(obstacles or {})
+        self.obstacles = config.arm.surroundings | self.stated
         self._has_table, self._watches_itself = bool(config.limits.workspace), bool(config.arm.body)
         self._watches_itself |= self._has_table
         table = Obstacle(shape="plane", position=(0, 0, config.task.table), normal=(0, 0, 1))
         self.solids = Solids([*self.obstacles.values(), table])
-        self.things = [*self.obstacles, TABLE, *(self.body.links[link] for link in self.body.link_of)]
+        self.solid_count = len(self.obstacles) + 1
+        # Each pair of spheres counts once, under the one that is nearer the base.
+        inner = self.body.link_of[self.body.carriers < len(robot.joints) - _NOT_NEIGHBOURS]
+        self.things = [*self.obstacles, TABLE, *(self.body.links[link] for link in inner)]
         self._unwatched = np.zeros((len(self.things), len(self.body.radii)), bool)
         self._doubts = self._measure_doubts()
-        self._leave_out_what_is_built_close(stated=list(obstacles or {}))
+        self._leave_out_what_is_built_close()
 
     def clearance(self, arms: Array | None) -> "Clearance | None":
         """For what calibration found, (..., P), or for any arm of the family. None means that nothing is watched."""
@@ -62,10 +68,12 @@ class Space:
         flush = (self.solids.tops() <= table + _FLUSH) & self._has_table
         flush[..., -1] = True
         around = np.where(flush[..., None], np.where(body.is_tool | (not self._has_table), -np.inf, body.cores), around)
-        between = body.cores[:, None] + body.cores + _SELF_MARGIN + np.abs(stretched[:, None] - stretched)
-        count = len(self.obstacles) + 1
-        kept = (np.where(self._unwatched[:count], -np.inf, around), np.where(self._unwatched[count:], -np.inf, between))
-        return Clearance(self, kinematics, *kept)
+        inner = np.s_[: len(self.things) - self.solid_count, None]
+        between = body.cores[inner] + body.cores + _SELF_MARGIN + np.abs(stretched[inner] - stretched)
+        # Obstacles stay with the base when the table is higher or lower.
+        around[..., -1, :] += kinematics.table_rise[..., None]
+        between = np.broadcast_to(between, (*table.shape[:-1], *between.shape))
+        return Clearance(self, kinematics, np.where(self._unwatched, -np.inf, np.concatenate([around, between], -2)))
 
     def _measure_doubts(self) -> Array:
         """How far (2, S) each sphere may be off: by the joints' small errors, and by the links' unknown lengths."""
@@ -83,12 +91,12 @@ class Space:
         stretches = np.cumsum([*lengths[:-1], 0])[body.carriers + 1]
         return np.array([np.sqrt((squares * body.moved_by).sum(-1)), stretches])
 
-    def _leave_out_what_is_built_close(self, stated: list[str]) -> None:
-        robot, body, count = self.robot, self.body, len(self.obstacles) + 1
+    def _leave_out_what_is_built_close(self) -> None:
+        robot, body, count = self.robot, self.body, self.solid_count
         unwatched, carriers = self._unwatched, body.carriers
         unwatched[:, carriers < 0] = True
-        # Each pair once. Neighbouring links are kept apart by their joint's range.
-        unwatched[count:] |= (carriers - carriers[:, None] < 2) | (not self._watches_itself)
+        apart = carriers - carriers[: len(unwatched) - count, None]
+        unwatched[count:] |= (apart < _NOT_NEIGHBOURS) | (not self._watches_itself)
         clearance = self._clearance(robot.family.center)
         unwatched[count - 1 :] |= self._clearance(None).at(robot.start)[count - 1 :] < _BY_DESIGN
         if not (touching := clearance.at(robot.start)[: count - 1] < 0).any():
@@ -96,7 +104,7 @@ class Space:
         poses = np.random.default_rng(0).uniform(*robot.ranges.clip(-np.pi, np.pi), (_SAMPLES, len(robot.joints)))
         mounted = (clearance.at(poses).max(0)[: count - 1] < _MOUNTED) & (carriers < _SHOULDER)
         for thing, sphere in np.argwhere(touching & ~mounted).tolist():
-            if (name := self.things[thing]) in stated:
+            if (name := self.things[thing]) in self.stated:
                 raise PosecError(
                     f"obstacles.{name}: at the start pose, {body.links[body.link_of[sphere]]} is inside it or its "
                     "margin. Check its position and size, in metres in the base's frame, and that a plane's normal "
@@ -119,12 +127,10 @@ def place(body: Body, kinematics: Kinematics, centers: Array, angles: Array) -> 
 class Clearance:
     """For particular arms (...). A gap is a distance less its margin, from each thing to each sphere: (..., T, S)."""
 
-    def __init__(self, space: Space, kinematics: Kinematics, around: Array, between: Array) -> None:
+    def __init__(self, space: Space, kinematics: Kinematics, kept: Array) -> None:
         self.space, self.kinematics, self._body = space, kinematics, space.body
-        self._centers, self._around, self._between = space.body.centers(kinematics), around, between
+        self._centers, self._kept = space.body.centers(kinematics), kept
         self._rise = np.multiply.outer(kinematics.table_rise, [0, 0, 1])[..., None, :]
-        # Obstacles stay with the base when the table is higher or lower.
-        self._around[..., -1, :] += kinematics.table_rise[..., None]
 
     def place(self, angles: Array) -> Placed:
         return place(self._body, self.kinematics, self._centers, angles)
@@ -133,13 +139,22 @@ class Clearance:
         return self.gaps(self.place(angles))
 
     def gaps(self, placed: Placed) -> Array:
-        around = self.space.solids.distances(placed.points + self._rise) - self._around
-        return np.concatenate([around, _apart(placed.points) - self._between], axis=-2)
+        gaps = self._with_pairs(self.space.solids.distances(placed.points + self._rise), placed.points)
+        gaps -= self._kept
+        return gaps
 
     def travel(self, moved: Array) -> Array:
         """The most (..., T, S) that each gap closes by, when the spheres have `moved` (..., S, 3)."""
-        each = length(moved)[..., None, :].repeat(self._around.shape[-2], -2)
-        return np.concatenate([each, _apart(moved)], axis=-2)
+        return self._with_pairs(length(moved)[..., None, :], moved)
+
+    def _with_pairs(self, solids: Array, points: Array) -> Array:
+        """The rows of the solids, and below them the distances between `points`, by one product of matrices."""
+        squares, count = np.einsum("...i,...i", points, points)[..., None], self.space.solid_count
+        ones, whole = np.ones_like(squares), np.empty((*points.shape[:-2], *self._kept.shape[-2:]))
+        left = np.concatenate([-2 * points, squares + _ROUNDING, ones], axis=-1)[..., : whole.shape[-2] - count, :]
+        right = np.concatenate([points, ones, squares], axis=-1)
+        whole[..., :count, :], whole[..., count:, :] = solids, np.sqrt(left @ right.swapaxes(-1, -2))
+        return whole
 
     def slopes(self, placed: Placed, pairs: tuple[np.ndarray, ...], moved: Array | None = None) -> tuple[Array, Array]:
         """How the gaps at the indices `pairs` widen with each joint, (m, n), and with spheres that `moved`, (m,).
@@ -147,7 +162,7 @@ class Clearance:
         Obstacles are convex, so a true gap is never less than the second says.
         """
         (*arm, thing, sphere), chain = pairs, self.kinematics.chain
-        other = thing - self._around.shape[-2]
+        other = thing - self.space.solid_count
         solid, other = other < 0, other.clip(0)
         points = placed.points[*arm, sphere]
         normals = points - placed.points[*arm, other]
@@ -168,9 +183,3 @@ class Clearance:
         """The link and the thing of one arm's gap, by its flat index."""
         thing, sphere = divmod(int(pair), len(self._body.radii))
         return self._body.links[self._body.link_of[sphere]], self.space.things[thing]
-
-
-def _apart(points: Array) -> Array:
-    """The distances (..., S, S) between points."""
-    squares = np.einsum("...i,...i", points, points)
-    return np.sqrt(np.abs((-2 * points) @ points.swapaxes(-1, -2) + squares[..., None] + squares[..., None, :]))

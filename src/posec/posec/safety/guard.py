@@ -69,8 +69,8 @@ class Guard:
         state, limits = self.state, self.filter
         self.moving, self.braking = np.ones(state.angles.shape[:-1], bool), np.array(False)
         self.stops, self._request, self._checked = {}, None, -np.inf
-        if limits.workspace:
-            limits.workspace.begin(state.angles)
+        for limit in limits.limits:
+            limit.begin(state.angles)
         self._rules = (
             [PastLimit(limits, state), Stall(limits, state, self._effects.servo_gain)] if self._has_stop_rules else []
         )
@@ -94,8 +94,8 @@ class Guard:
             self._moved_at = np.where(np.abs(state.velocities).max(-1) > STILL, now, self._moved_at)
         if self._rules and self.moving.any() and now - self._checked > _CHECK_PERIOD:
             self._checked = now
-            if self.filter.workspace:
-                self.filter.workspace.follow(state.angles)
+            for limit in self.filter.limits:
+                limit.follow(state.angles)
             for rule in self._rules:
                 if (found := rule.check(state) & self.moving).any():
                     self.stops |= {row: rule.stop(row) for row in _indices(found)}

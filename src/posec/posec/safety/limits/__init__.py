@@ -63,6 +63,12 @@ class Limit:
     def __init__(self, robot: Robot, slowed: float) -> None:
         self.robot, self.limits, self.slowed = robot, robot.config.limits, slowed
 
+    def begin(self, angles: Array) -> None:
+        """The guard begins a move here, which may be outside the limit."""
+
+    def follow(self, angles: Array) -> None:
+        """The move has come this far."""
+
     def shorten(self, targets: Array, arms: Situation) -> Array:
         """Targets in the same direction that ask no more than the limit gives. The filter aims at these."""
         return targets

@@ -27,9 +27,21 @@ class BodyLimit(Limit):
         self.clearance, body = clearance, clearance.space.body
         self._rate = approach(robot)[0].min()
         self._links = np.flatnonzero(np.diff(body.link_of, prepend=-1))
-        solids = len(clearance.space.things) - len(body.link_of)
-        self._things = np.concatenate([np.arange(solids), solids + self._links])
+        things = np.concatenate([np.arange(clearance.space.solid_count), clearance.space.solid_count + self._links])
+        self._things = things[things < len(clearance.space.things)]
         self._seen: tuple[Array, Placed, Array] | None = None
+        self._excused: Array | None = None
+
+    @override
+    def begin(self, angles: Array) -> None:
+        """A part that begins inside a margin may stay there, or leave at the pace that is asked for."""
+        gaps = self.measure(angles)[1]
+        self._excused = np.minimum(gaps, 0) if (gaps < 0).any() else None
+
+    @override
+    def follow(self, angles: Array) -> None:
+        if self._excused is not None:
+            self._excused = np.clip(self.measure(angles)[1], self._excused, 0)
 
     def measure(self, angles: Array) -> tuple[Placed, Array]:
         """The spheres and their gaps. The stop rule and each pass of the filter ask about the same angles."""
@@ -41,7 +53,7 @@ class BodyLimit(Limit):
     def nearest(self, angles: Array) -> tuple[str, str, float]:
         """One arm's least gap: the link, the thing, and its size. Obstacles count before the arm's own parts."""
         gaps = self.measure(angles)[1]
-        solids = gaps[: len(gaps) - gaps.shape[1]]
+        solids = gaps[: self.clearance.space.solid_count]
         least = (gaps if gaps.min() < min(solids.min(), _TOUCHING) else solids).argmin()
         return (
             (*self.clearance.names(int(least)), float(gaps.flat[least])) if gaps.flat[least] < np.inf else ("", "", 0)
@@ -49,19 +61,18 @@ class BodyLimit(Limit):
 
     @override
     def targets(self, near: Array, arms: Situation) -> Constraint | None:
-        placed, gaps = self.measure(arms.angles)
+        placed, gaps = self._room(arms.angles)
         moved, share = self.clearance.place(near).points - placed.points, min(_CLOSING * arms.duration, _MOST_CLOSED)
         close = share * gaps < _NEARLY * self.clearance.travel(moved) + _LEAST_TRAVEL
         if not close.any():
             return None
         rows, widened = self.clearance.slopes(placed, pairs := close.nonzero(), moved)
-        # A part that began deep inside a margin may stay there or leave, at the pace that is asked for.
-        least = np.minimum(-share * gaps[pairs], np.where(gaps[pairs] > -MARGIN, _RETURN, 0))
+        least = np.minimum(-share * gaps[pairs], _RETURN)
         return _by_arm(pairs, gaps.shape[:-2], least - widened + (rows * near[pairs[:-2]]).sum(-1), rows)
 
     @override
     def torques(self, near: Array, arms: Situation) -> Constraint | None:
-        placed, gaps = self.measure(arms.angles)
+        placed, gaps = self._room(arms.angles)
         moved = self.clearance.place(arms.angles + arms.velocities * _COASTING).points - placed.points
         close = self._rate * gaps < _NEARLY * self.clearance.travel(moved) / _COASTING
         rows, _ = self.clearance.slopes(placed, pairs := close.nonzero())
@@ -83,6 +94,10 @@ class BodyLimit(Limit):
         space = self.clearance.space
         things = [space.things[index] for index in self._things]
         return [f"{link} came too near {thing}" for thing, link in product(things, space.body.links)]
+
+    def _room(self, angles: Array) -> tuple[Placed, Array]:
+        placed, gaps = self.measure(angles)
+        return placed, gaps if self._excused is None else gaps - self._excused
 
 
 def _by_arm(pairs: tuple[np.ndarray, ...], arms: tuple[int, ...], least: Array, rows: Array) -> Constraint:

@@ -12,26 +12,34 @@ from posec.schema import Array
 MARGIN = 0.02  # m outside the box, at which the arm is stopped
 _LEVER = 0.03  # m: bending the hand's motion by this much is as bad as bending a joint's by a radian
 _RETURN = 0.003  # m that a hand which is outside is sent back in at each step
+_OPEN = 100.0  # m
 _NEARLY_HOME = 0.05  # rad
 
 
 class WorkspaceLimit(Limit):
     """`low` and `high` (..., 3) are the box in force. The floor rises with the table, and the ceiling does not."""
 
-    def __init__(self, robot: Robot, slowed: float, kinematics: Kinematics) -> None:
+    def __init__(self, robot: Robot, slowed: float, kinematics: Kinematics, knows_walls: bool = False) -> None:
         super().__init__(robot, slowed)
         low, high = np.array(self.limits.workspace).T
         self.stated = self.low, self.high = low, kinematics.from_base(high)
-        self._kinematics, self._rate = kinematics, approach(robot)[0].min()
+        self._kinematics, self._rate, self._knows_walls = kinematics, approach(robot)[0].min(), knows_walls
 
     def box_from(self, angles: Array) -> tuple[Array, Array]:
-        """A hand that begins well outside may go as far out as it began, since its way home may not lead straight in."""
-        hand, (low, high) = self._kinematics.hand(angles), self.stated
-        return np.where(hand < low - MARGIN / 2, hand, low), np.where(hand > high + MARGIN / 2, hand, high)
+        """A hand that begins well outside may go as far out as it began, since its way home may not be straight.
 
+        Where the cell's obstacles are known, they alone bound that way, with the floor.
+        """
+        hand, (low, high) = self._kinematics.hand(angles), self.stated
+        below, above = hand < low - MARGIN / 2, hand > high + MARGIN / 2
+        opened = _OPEN * self._knows_walls * (below[..., :2].any(-1) | above.any(-1))[..., None]
+        return np.where(below, hand, low) - opened * [1, 1, 0], np.where(above, hand, high) + opened
+
+    @override
     def begin(self, angles: Array) -> None:
         self.low, self.high = self.box_from(angles)
 
+    @override
     def follow(self, angles: Array) -> None:
         """The stated box is in force again once the arm has been home."""
         home = np.abs(angles - self.robot.start).max(-1, keepdims=True) < _NEARLY_HOME
