@@ -1,5 +1,7 @@
+import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
@@ -8,15 +10,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import posec
+from posec.calibration.dynamics_fit import fit_dynamics
+from posec.calibration.inertia import read_inertia
 from posec.calibration.recording import Recording
 from posec.calibration.weights import mixture_weights
 from posec.control.mixture import Mixture
+from posec.control.modes import mode_of
 from posec.model.parameters import Payload
 from posec.monitor import Monitor
 from posec.report.describe import describe_calibration
-from posec_sim.cell import Cell
+from posec_sim.cell import Cell, load_cell
 from posec_sim.env import ArmEnv
-from posec_sim.evaluation import Trial, evaluate, mixture_controller
+from posec_sim.evaluation import Probing, Trial, evaluate, mixture_controller
 from tests.gym_pusher import gym_pusher
 
 
@@ -189,15 +194,65 @@ def test_a_hidden_marker_is_no_change_of_arm_but_one_that_fell_off_is(pusher, hi
     assert np.any(alarms) != hidden
 
 
-@pytest.mark.parametrize(
-    ("change", "cause"),
-    [({"even": False}, "uneven"), ({"speed": 0.3}, "slowed"), ({"speed": 0.3, "even": False}, "slowed")],
-)
-def test_slowed_or_uneven_torque_probes_measure_geometry_alone_and_say_why(effort_bundle, change, cause):
+@pytest.fixture(scope="module")
+def under_torques(effort_bundle):
+    """A bundle with lively probes, an arm, and its recording."""
     bundle = posec.load(effort_bundle)
-    even = posec.calibrate(bundle, ArmEnv(task=bundle, arm_seed=1, pose_noise=0.0003), seed=0).calibration
-    uneven = posec.Calibration.from_samples(bundle, even.samples.model_copy(update=change))
-    assert uneven.parameters["tool_length"] == even.parameters["tool_length"]
-    assert even.parameters["friction_waist"] != uneven.parameters["friction_waist"] == pytest.approx(1)
-    assert f"{cause}, so only geometry" in describe_calibration(bundle, uneven)
-    assert "only geometry" not in describe_calibration(bundle, even)
+    signs = np.resize([[1, -1, 1, -1, 1], [-1, 1, -1, 1, -1]], np.shape(bundle.manifest.probes))
+    bundle = bundle.updated(probes=(0.6 * signs * bundle.robot.torque_scale).tolist())
+    trial = Trial.draw(Cell.of(bundle), 1, 3)
+    return bundle, trial.arms[0], trial.probe(np.array(bundle.manifest.probes)).recording().of_arms(0)
+
+
+def test_torques_that_the_driver_never_got_widen_the_intervals(under_torques):
+    bundle, arm, recording = under_torques
+    halved = np.where((abs(recording.torque_times - 1.4) < 0.4)[:, None], 2, 1) * recording.torques
+    (values, narrow), (others, wide) = (
+        fit_dynamics(bundle, recording.model_copy(update={"torques": torques}), arm)
+        for torques in (recording.torques, halved)
+    )
+    truth = arm[bundle.robot.family.dynamic]
+    assert values == pytest.approx(truth, rel=0.25, abs=0.005)
+    assert (abs(values - truth) < 2 * narrow).all()
+    assert (abs(others - truth) < 3 * wide).all()
+    assert np.median(wide / narrow) > 1.5
+
+
+def test_a_calibration_whose_recording_has_no_torques_keeps_its_estimates(under_torques, tmp_path):
+    bundle, _, recording = under_torques
+    data = posec.Calibration.from_samples(bundle, recording).model_dump(mode="json")
+    del data["samples"]["torques"], data["samples"]["torque_times"]
+    (tmp_path / "old.json").write_text(json.dumps(data))
+    stored = posec.Policy(bundle, posec.Calibration.load(tmp_path / "old.json")).calibration
+    assert stored.parameters == data["parameters"]
+    assert "only geometry" not in describe_calibration(bundle, stored)
+    assert "only geometry" in describe_calibration(bundle, posec.Calibration.from_samples(bundle, stored.samples))
+
+
+@pytest.mark.parametrize("speed", [1, 0.5])
+def test_gains_and_damping_are_found_from_slow_torque_probes_and_uneven_states(pusher, speed):
+    cell = load_cell("pusher_16")
+    trial, family = Trial.draw(cell, 1, 0), cell.robot.family
+    probing = Probing(trial.episodes, np.zeros((1, 7)))
+    # Off their stops, and then there and back.
+    torques = np.outer([1, -1, 1], [1, -1, 0.1, -0.3, 0.1, -0.1, 0.1]) + np.array([0, 0, 0, -0.1, 0, -0.05, 0])
+    probing.follow(mode_of(cell.robot).probe_commands(torques, speed))
+    recording = probing.recording().of_arms(0)
+    kept = np.arange(len(recording.angles)) % 7 != 3
+    states = {key: getattr(recording, key)[kept] for key in ("joint_times", "angles", "velocities")}
+    bundle = SimpleNamespace(robot=cell.robot, files=pusher.files)
+    values, deviations = fit_dynamics(bundle, recording.model_copy(update=states), trial.arms[0])
+    truth = trial.arms[0, family.dynamic]
+    assert np.median(abs(values / truth - 1)) < 0.08
+    assert (abs(values - truth) < 2 * deviations).all()
+
+
+@pytest.mark.parametrize("name", ["pusher", "fr3_pusher"])
+def test_the_fit_has_the_simulators_inertia_for_links_of_any_length(name):
+    bundle = posec.load(name)
+    world, rng = Trial.draw(Cell.of(bundle), 1, 0).episodes.world, np.random.default_rng(0)
+    model, inertia = world.scene.model(world.arms[0], rng), read_inertia(bundle, bundle.robot.chain.of(world.arms[0]))
+    links = [model.body(joint).id for joint in bundle.robot.joints]
+    np.testing.assert_allclose(inertia.masses, model.body_mass[links], rtol=1e-6)
+    np.testing.assert_allclose(inertia.centers, model.body_ipos[links], atol=1e-8)
+    np.testing.assert_allclose(np.linalg.eigvalsh(inertia.moments), np.sort(model.body_inertia[links]), rtol=1e-4)

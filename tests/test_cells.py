@@ -50,6 +50,16 @@ def test_a_stiff_arm_with_a_tag_on_its_flange_and_a_camera_anywhere():
     assert cell.run_episode(calibration).success
 
 
+def test_a_controller_that_restarts_each_line_gets_its_own_gain_and_delay():
+    cell = Lockstep("fr3_pusher", seed=1, arm={"servo_gain": 4, "delay": 0.03})
+    send = cell.world.command
+    cell.world.command = lambda values, duration, origin: send(values, duration)
+    calibration = cell.calibrate()
+    assert calibration.parameters["servo_gain"] == pytest.approx(4, rel=0.2)
+    assert holds(calibration, "servo_gain", 4)
+    assert holds(calibration, "delay", 0.03)
+
+
 def test_a_tag_far_from_the_tip_needs_the_tools_length():
     cell = Lockstep("fr3_pusher", arm={"tool_length": 0.2, "marker_z": -0.19})
     with pytest.raises(posec.CalibrationError, match="give tool_length"):
@@ -112,26 +122,41 @@ def test_with_no_tracker_on_the_hand_it_runs_and_says_what_it_could_not_check(fr
     assert cell.run_episode(calibration, tracks_hand=False).success
 
 
-def bent(recording, by):
-    return {"hands": recording.hands + by(recording.pose_times[:, None])}
+def bent(recording, by, object_too=False):
+    objects = recording.objects + object_too * by(recording.object_times[:, None])
+    return {"hands": recording.hands + by(recording.pose_times[:, None]), "objects": objects}
 
 
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda r: bent(r, lambda t: (t > 5) * np.array([0.02, 0.01, 0])), "marker is loose|tracker moved"),
+        (
+            lambda r: bent(r, lambda t: (t > 5) * np.array([0.02, 0.01, 0])),
+            "^the marker is loose: it moved[^.]*. Fasten it$",
+        ),
         (lambda r: bent(r, lambda t: np.sin(6 * t) * np.array([0.015, 0, 0])), "the marker is loose"),
+        (lambda r: bent(r, lambda t: (t > 5) * np.array([0.02, 0.01, 0]), True), "^the tracker moved[^.]*. Fasten it$"),
         (lambda r: {"hands": 1.2 * r.hands}, r"1\.[12]\d* times the model's"),
         (
             lambda r: {key: getattr(r, key)[:, [2, 1, 0, 3, 4, 5, 6]] for key in ("angles", "velocities")},
             "wrong order.*fr3_joint1 is what is recorded as fr3_joint3",
         ),
     ],
-    ids=["slip", "swing", "scale", "order"],
+    ids=["slip", "swing", "knock", "scale", "order"],
 )
 def test_a_broken_set_up_is_named(fr3, recording, spoil, cause):
     with pytest.raises(posec.CalibrationError, match=cause):
         posec.Calibration.from_samples(fr3, recording.model_copy(update=spoil(recording)))
+
+
+def test_a_marker_that_swings_on_the_hand_is_the_only_cause_named(fr3, recording):
+    family = fr3.robot.family
+    arms = np.tile(family.arm(ANYWHERE), (len(recording.hands), 1))
+    fixed = fr3.robot.chain.of(arms).tracked(recording.angles)
+    arms[:, family.names.index("marker_x")] += 0.02 * np.sin(2 * np.pi * 1.4 * recording.pose_times)
+    hands = recording.hands + fr3.robot.chain.of(arms).tracked(recording.angles) - fixed
+    with pytest.raises(posec.CalibrationError, match=r"^the marker is loose: it swings .* at 1\.4 Hz\. Fasten it$"):
+        posec.Calibration.from_samples(fr3, recording.model_copy(update={"hands": hands}))
 
 
 def test_a_camera_that_moved_since_calibration_stops_the_episode():

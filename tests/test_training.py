@@ -22,6 +22,8 @@ from posec_sim.init_config import init_config
 from posec_sim.tasks import Reach
 from posec_training import stages
 from posec_training.collector import Collector
+from posec_training.comparison.baselines import adaptive
+from posec_training.comparison.baselines.student import teach
 from posec_training.learners.actor import Actor
 from posec_training.learners.learner import Watch
 from posec_training.pipeline import train
@@ -63,6 +65,16 @@ def test_exported_policies_match_the_trained_networks_on_raw_features(shape):
     actions = open_graph(export_separate_policies(apart, rng), "graph").run(None, inputs)[0][:, 0]
     expected = [policy.act(features, features[:, :0])[row] for row, policy in enumerate(apart)]
     np.testing.assert_allclose(actions, expected, atol=1e-5)
+
+
+def test_the_adaptive_rival_learns_unit_coordinates_in_the_tasks_frame(monkeypatch):
+    cell = load_cell("fr3_pusher").with_settings(training={"steps": 1000, "batch_arms": 8}, task={"duration": 0.5})
+    robot, taught = cell.robot, []
+    parent = random_parent(robot, np.random.default_rng(0), robot.family.physical.sum(), [8], "relu", False)
+    monkeypatch.setattr(adaptive, "regress_gaussian", lambda inputs, targets, rng: taught.append(targets))
+    teach(adaptive.Adaptive(parent, robot), cell, np.random.SeedSequence(0))
+    assert robot.config.control.frame == "task"
+    assert 0.9 < np.abs(taught[-1]).max() <= 1
 
 
 def test_a_full_disk_harms_no_finished_stage_and_the_same_command_goes_on(tmp_path, monkeypatch):

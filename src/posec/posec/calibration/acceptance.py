@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from posec.bundle import Bundle
-from posec.calibration.diagnosis import LEAST_USED
+from posec.calibration.diagnosis import LEAST_USED, MAX_POSE_LATENCY
 from posec.calibration.drivers import ripple
 from posec.calibration.family_fit import Estimate
 from posec.calibration.recording import Recording
@@ -18,7 +18,6 @@ from posec.model.robot import Robot
 from posec.schema import Array
 from posec.sensing.plausibility import is_in_base_frame
 
-MAX_POSE_LATENCY = 0.3  # s
 TOO_LOW = "the hand came too close to the table. This arm may be outside the family"
 _LEAST_MOTION = 0.02  # rad
 _LEAST_POSES = 10

@@ -9,6 +9,7 @@ from posec.model.kinematics import length, matvec, rotation_matrix, skew
 from posec.model.transforms import transform
 from posec.schema import Array
 
+CLEARLY_BETTER = 2.5  # times less misfit
 _MOST_POSES = 40
 _ITERATIONS = 9
 _LONGEST_TURN = 0.7  # rad in one iteration
@@ -72,3 +73,11 @@ def match(moving: Array, positions: Array, any_scale: bool) -> Match:
 
 def _weights(miss: Array) -> Array:
     return 1 / (1 + (miss / (3 * np.median(miss, -2, keepdims=True) + _TINY)) ** 4)
+
+
+def describe_scale(scale: float, unit: str) -> str:
+    """`unit` names where the poses' unit is set."""
+    return (
+        f"the measured distances are {scale:.3g} times the model's. "
+        f"Check {unit} and, for a camera, the size that it was given for its marker"
+    )

@@ -64,6 +64,8 @@ class Recorder:
         pose_times, hands = np.zeros(0), np.zeros((0, 3))
         if self.stated.tracks_hand:
             pose_times, hands = _timed(np.array(self._poses["hand"]), MOST_POSES)
+        seen = self._poses["object"]
+        object_times, objects = _timed(np.array(seen), MOST_POSES) if len(seen) > 1 else (None, None)
         angles, velocities, efforts = np.split(joints, 3, axis=1)
         zero, arrivals, sent = joint_times[0], [row[0] for row in self._states], np.array(self._sent)
         unevenness = max(np.abs(gaps - np.median(gaps)).max() for gaps in map(np.diff, (arrivals, self._probe_times)))
@@ -81,6 +83,8 @@ class Recorder:
             frame=self.frame,
             efforts=efforts if np.isfinite(efforts).all() else None,
             scene=self._scene(),
+            object_times=None if object_times is None else object_times - zero,
+            objects=objects,
             touch=self.touch,
             detour=self.detour,
             stated=self.stated,

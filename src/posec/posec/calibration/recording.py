@@ -24,7 +24,7 @@ def sent_fields(robot: Robot, times: Array, sent: Array) -> dict[str, Any]:
 
 
 class Detour(Record):
-    """Of so many `moves`, some were `replaced`. That leaves an `error` (m) at the tool's tip, in place of the `usual`."""
+    """Of so many `moves`, some were `replaced`. That leaves an `error` (m) at the tip, in place of the `usual`."""
 
     replaced: int
     moves: int
@@ -42,6 +42,7 @@ class Recording(Record):
     The driver was sent `targets` (S, n) at `target_times` or, in effort mode, `torques` (S, n) at `torque_times`.
     Those torques leave gravity out. `efforts` are the joint torques that the driver reports.
     `scene` (2, 3) is where the tracker saw object and goal, and at the angles `touch` the tool met the table.
+    `objects` (L, 3) are the object's poses at `object_times`. While they stay the same, the tracker stood still.
     """
 
     joint_times: Numbers
@@ -64,6 +65,8 @@ class Recording(Record):
     torque_times: Numbers | None = None
     efforts: Numbers | None = None
     scene: Numbers | None = None
+    object_times: Numbers | None = None
+    objects: Numbers | None = None
     touch: Numbers | None = None
     detour: Detour | None = None
     stated: Stated = Field(default_factory=Stated)
@@ -79,6 +82,7 @@ class Recording(Record):
             raise ValueError("`speed` must be above 0, and at most 1")
         *arms, _, joints = self.angles.shape
         shapes = {"efforts": self.angles.shape[-2:], "scene": (2, 3), "touch": (joints,)}
+        shapes["objects"] = (-1 if self.object_times is None else self.object_times.size, 3)
         for key, times in {"targets": self.target_times, "torques": self.torque_times}.items():
             shapes[key] = (-1 if times is None else times.size, joints)
         for key, shape in shapes.items():

@@ -4,6 +4,7 @@ import numpy as np
 
 from posec.calibration.geometry_fit import Samples
 from posec.calibration.joint_order import best_order, describe_order
+from posec.calibration.matching import CLEARLY_BETTER, describe_scale
 from posec.calibration.readers.request import LONGEST_LATENCY, METRES, FitSettings
 from posec.errors import CalibrationError
 from posec.fitting.arm import Arm
@@ -22,7 +23,6 @@ _LEAST_USED = 0.6
 _WORST_SCALE = 0.08
 _COMPUTED = 1.5e-5  # m: no arm is this close to its model
 _LOOSEST_TURN, _LOOSEST_BALL = 0.03, 0.002  # rad and m, as deviations
-_CLEARLY_BETTER = 2.5  # times less misfit
 _OFFSETS = np.arange(-10, 10, 0.1)  # s
 _LEAST_DETERMINED = 0.18  # of the variance. Four parallel joints each get a quarter
 _SIGNIFICANT = 5.0  # deviations that the noise alone would cause
@@ -116,7 +116,7 @@ def _mistake(found: Solution, poor: bool) -> str | None:
         return guess.misfit < (2 * _WORST_NOISE if found.sockets else min(2 * _WORST_NOISE * guess.scale, spread / 8))
 
     def explains(guess: Guess) -> bool:
-        return fits(guess) and _CLEARLY_BETTER * guess.misfit < given.misfit
+        return fits(guess) and CLEARLY_BETTER * guess.misfit < given.misfit
 
     given = best([angles])
     if explains(best([np.where(arm.chain.slides, angles, np.radians(angles))])):
@@ -141,10 +141,7 @@ def _wrong_scale(found: Solution, scale: float) -> str:
     for unit, name in names.items():
         if abs(scale * METRES[unit] - 1) < _WORST_SCALE:
             return f"the positions are in {name}. Set `fit.length_unit` to {unit} in the cell file"
-    return (
-        f"the measured distances are {scale:.3g} times the model's. Check `fit.length_unit` and, for a camera, the "
-        "size that it was given for its marker"
-    )
+    return describe_scale(scale, "`fit.length_unit`")
 
 
 def _clocks(offset: float) -> str:
