@@ -33,8 +33,8 @@ def fit_trust(bundle: Bundle, seed: np.random.SeedSequence) -> tuple[Trust, list
     estimates = family.from_unit(found.unit)
     error = np.abs(family.errors(estimates, arms))
     scale = np.quantile(trial.interval_errors(found), 0.95, axis=0)
-    if robot.finds_tracker:
-        scale = _UNMODELLED * np.maximum(scale, 1)
+    # The simulator's arms differ only as the family says, so it must not narrow what the fits allow for the rest.
+    scale = np.where(family.dynamic | robot.finds_tracker, _UNMODELLED * np.maximum(scale, 1), scale)
     # However good arms fit, no threshold is looser than the task can bear.
     noise, radius = max(float(np.quantile(found.residual, 0.99)), 1e-3), robot.config.task.radius
     max_residual, max_hand_gap = min(2.5 * noise, radius / 3), max(_LEAST_HAND_GAP, min(6 * noise, radius))
