@@ -35,7 +35,11 @@ class Finding(NamedTuple):
 class Preflight:
     """`note` each message as it is accepted, and then read the `findings`."""
 
-    def __init__(self, sensed: Sensed, joints: JointFilter, poses: Mapping[str, PoseFilter]) -> None:
+    def __init__(
+        self, sensed: Sensed, joints: JointFilter, poses: Mapping[str, PoseFilter], knows_walls: bool = False
+    ) -> None:
+        """Where the cell file has obstacles, and so `knows_walls`, a hand may go home from outside its workspace."""
+        self._knows_walls = knows_walls
         self._sensed, self._robot, self._joints, self._poses = sensed, sensed.robot, joints, poses
         self._arrivals: defaultdict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_KEPT))
         self._hands: deque[tuple[Array, Array]] = deque(maxlen=_KEPT)
@@ -108,6 +112,8 @@ class Preflight:
         limits = SafetyFilter(
             robot, kinematics or robot.chain.of(robot.family.from_unit(-robot.family.towards_caution))
         )
+        if limits.workspace and self._knows_walls:
+            limits.workspace.begin(sensed.angles)
         excess = limits.excess(sensed.angles, sensed.velocities)
         return (
             f"{limits.breaches[excess.argmax()]}. Guide the arm nearer its start pose" if (excess > 1).any() else None

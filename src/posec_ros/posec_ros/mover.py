@@ -93,9 +93,8 @@ class Mover(PosecNode):
         """`arm` holds the parameters of the calibration that the move rests on, if it does."""
         assert self.ticket
         deadline = max(time.monotonic() + _PATIENCE, self._born + _DISCOVERY_TIME)
-        preflight = Preflight(
-            self.sensed, self.joints.filter, {point: self.poses.filters[point] for point in self.points()}
-        )
+        poses = {point: self.poses.filters[point] for point in self.points()}
+        preflight = Preflight(self.sensed, self.joints.filter, poses, bool(self.space.stated))
         self.move = Move(steps, self.ticket, preflight, deadline, arm)
         self.ticker.pace(True)
         return self.move

@@ -22,7 +22,7 @@ _ESCAPE_GAIN, _ESCAPE_TURN = 0.008, 0.05  # m and rad in one step
 _WATCHED = 0.03  # m: gaps below this are looked after on the way out
 _SLIP = 0.002  # m that a step may lose, since it is only linear
 _CHUNK = 20  # poses that are checked at once
-_EXTENSIONS = 3000
+_EXTENSIONS = 8000
 _LONGEST_EDGE = 1.5  # m that any point can move
 _SHORTCUTS = 12
 

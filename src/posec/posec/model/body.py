@@ -24,7 +24,7 @@ class _Row(NamedTuple):
 
 
 class Body:
-    """Arrays have an entry for each sphere, from the base outwards, link by link. `carriers` are joints, or -1 for the base.
+    """Arrays have an entry for each sphere, from the base outwards. `carriers` are joints, or -1 for the base.
 
     `radii` surely hold the arm. `cores` are the same, unless the bundle has only a skeleton: generous spheres would
     keep such an arm from folding up, and from coming near its table.
@@ -34,10 +34,11 @@ class Body:
         self._chain, arm = robot.chain, robot.config.arm
         rows = [_Row(capsule, capsule.radius) for capsule in arm.body] or _skeleton(robot)
         self._longest = robot.chain.of(robot.family.cautious).origins[-1, :3, 3]
-        flange = robot.chain.origins[-1, :3, 3]
+        flange, self.tool_radius = robot.chain.origins[-1, :3, 3], arm.tool_radius or rows[-1].core / 2
         if arm.tool_radius or (self._longest != flange).any():
-            radius = arm.tool_radius or rows[-1].core
-            ends = (flange.tolist(), self._longest.tolist())
+            radius, along = self.tool_radius, self._longest - flange
+            # The rod's rounded end stops at the tip.
+            ends = (flange.tolist(), (self._longest - along * min(1, radius / max(length(along), 1e-9))).tolist())
             rows.append(_Row(Capsule(link=TOOL, joint=arm.joints[-1], ends=ends, radius=radius), radius))
         carriers = {None: -1} | {joint: index for index, joint in enumerate(arm.joints)}
         rows.sort(key=lambda row: carriers[row.capsule.joint])
@@ -56,8 +57,9 @@ class Body:
         nominal = self._chain.origins[following, :3, 3]
         first = np.where(self.is_tool[:, None], nominal, 0)
         last = np.where(self.is_tool[:, None], self._longest, nominal)
-        along = ((self._centers - first) * (last - first)).sum(-1) / np.maximum(length(last - first) ** 2, 1e-12)
-        share = along.clip(0, 1) * (self.carriers >= 0)
+        span = np.maximum(length(last - first), 1e-6)
+        along = ((self._centers - first) * (last - first)).sum(-1) / span / (span - self.tool_radius * self.is_tool)
+        share = along.clip(0, 1) * (self.is_tool | ((following > 0) & (following < self._chain.joints)))
         return self._centers + share[:, None] * (kinematics.origins[..., :3, 3][..., following, :] - last)
 
 

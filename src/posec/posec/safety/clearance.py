@@ -14,7 +14,7 @@ from posec.model.solids import Solids
 from posec.schema import Array
 
 TABLE = "the table"
-_SELF_MARGIN = 0.01  # m
+_SELF_MARGIN = 0.01  # m, between two links, and from a link to the table
 _BY_DESIGN = 0.015  # m: parts that are nearer than this to their margin at the start pose were built that way
 _FLUSH = 0.005  # m above the table, up to which an obstacle is part of it
 _MOUNTED = 0.03  # m: an obstacle that a part never gets this clear of is what the arm stands on
@@ -63,11 +63,12 @@ class Space:
         stretched = stretched * (arms is None)
         margins = np.array([each.margin for each in self.obstacles.values()]).reshape(-1, 1)
         around = np.vstack([margins + body.radii + turned + stretched, body.cores])
-        # The workspace's floor keeps the tool off the table, however the cell file describes that.
+        # The tool works close to the table, however the cell file describes that.
         table = self.robot.config.task.table + kinematics.table_rise[..., None]
         flush = (self.solids.tops() <= table + _FLUSH) & self._has_table
         flush[..., -1] = True
-        around = np.where(flush[..., None], np.where(body.is_tool | (not self._has_table), -np.inf, body.cores), around)
+        above = np.where(body.is_tool, body.tool_radius, body.cores + _SELF_MARGIN) if self._has_table else -np.inf
+        around = np.where(flush[..., None], above, around)
         inner = np.s_[: len(self.things) - self.solid_count, None]
         between = body.cores[inner] + body.cores + _SELF_MARGIN + np.abs(stretched[inner] - stretched)
         # Obstacles stay with the base when the table is higher or lower.

@@ -24,7 +24,7 @@ class Check(PosecNode):
         self._poses.searching, self._slider = self.robot.finds_tracker, SpeedSlider(self)
         joints.listen(True)
         self._poses.listen(True)
-        self._preflight = Preflight(joints.sensed, joints.filter, self._poses.filters)
+        self._preflight = Preflight(joints.sensed, joints.filter, self._poses.filters, bool(self.space.stated))
         self.every(0.1, self._poll)
 
     def _note(self, name: str) -> None:

@@ -11,6 +11,7 @@ from posec.model.robot import Robot
 from posec.schema import Array
 
 ROUNDING = 1e-6  # rad: targets keep this far inside a limit, so that they are still inside as float32
+_RETURN = 0.01  # m in one step
 _CREEP = 0.1  # rad/s
 _QUICKEST_APPROACH = 2.5  # 1/s
 _OUTSTRETCHED = 2.0  # times the inertia at the start pose
@@ -88,6 +89,11 @@ class Limit:
     def breaches(self) -> list[str]:
         """What each entry of `excess` means, in words."""
         return []
+
+
+def least_widening(gaps: Array, room: Array) -> Array:
+    """Under targets, a gap may close by its `room`. One that is overshot is sent back, by more than a soft arm sags."""
+    return np.where(gaps < 0, np.minimum(-gaps, _RETURN), -room)
 
 
 def stable_damping(robot: Robot) -> Array:

@@ -8,17 +8,16 @@ import numpy as np
 from posec.model.kinematics import DAMPING, Kinematics
 from posec.model.robot import Robot
 from posec.safety.clearance import Clearance, Placed
-from posec.safety.limits import Constraint, Limit, Situation, approach, brake_along
+from posec.safety.limits import Constraint, Limit, Situation, approach, brake_along, least_widening
 from posec.schema import Array
 
 MARGIN = 0.01  # m inside a margin, at which the arm is stopped
 _CLOSING = 4.0  # 1/s: the speed at which a gap may close, for each metre of it, which leaves room to stop
 _MOST_CLOSED = 0.5  # of a gap, in one step
-_RETURN = 0.002  # m by which a part that has overshot is sent back at each step
 # The solver may move a sphere otherwise than was asked, so gaps that could nearly be closed get a row too.
-_NEARLY, _LEAST_TRAVEL = 1.3, 0.002  # a factor, and m
+_NEARLY, _LEAST_TRAVEL = 1.5, 0.002  # a factor, and m
 _TOUCHING = 0.005  # m: parts of one arm are often near each other, which matters only below this
-_COASTING = 0.1  # s of motion that shows which spheres a torque must look after
+_COASTING = 0.1  # s for which an arm goes on as it is, whatever it is asked
 
 
 class BodyLimit(Limit):
@@ -67,8 +66,9 @@ class BodyLimit(Limit):
         if not close.any():
             return None
         rows, widened = self.clearance.slopes(placed, pairs := close.nonzero(), moved)
-        least = np.minimum(-share * gaps[pairs], _RETURN)
-        return _by_arm(pairs, gaps.shape[:-2], least - widened + (rows * near[pairs[:-2]]).sum(-1), rows)
+        gaps, widening = gaps[pairs], (rows * arms.velocities[pairs[:-2]]).sum(-1)
+        least = least_widening(gaps, share * (gaps + _COASTING * widening.clip(max=0)).clip(0))
+        return _by_arm(pairs, close.shape[:-2], least - widened + (rows * near[pairs[:-2]]).sum(-1), rows)
 
     @override
     def torques(self, near: Array, arms: Situation) -> Constraint | None:

@@ -6,12 +6,11 @@ import numpy as np
 
 from posec.model.kinematics import Kinematics, least_motion, matvec
 from posec.model.robot import Robot
-from posec.safety.limits import Constraint, Limit, Situation, approach, brake_along
+from posec.safety.limits import Constraint, Limit, Situation, approach, brake_along, least_widening
 from posec.schema import Array
 
 MARGIN = 0.02  # m outside the box, at which the arm is stopped
 _LEVER = 0.03  # m: bending the hand's motion by this much is as bad as bending a joint's by a radian
-_RETURN = 0.003  # m that a hand which is outside is sent back in at each step
 _OPEN = 100.0  # m
 _NEARLY_HOME = 0.05  # rad
 
@@ -50,9 +49,9 @@ class WorkspaceLimit(Limit):
     def targets(self, near: Array, arms: Situation) -> Constraint:
         hand, jacobian = arms.hand_and_jacobian
         # Half of the room that is left, since the arm lags.
-        low, high = np.minimum((self.low - hand) / 2, _RETURN), np.maximum((self.high - hand) / 2, -_RETURN)
+        up, down = (least_widening(gaps, gaps / 2) for gaps in (hand - self.low, self.high - hand))
         offset = matvec(jacobian, near) - (arms.kinematics.hand(near) - hand)
-        return Constraint(low + offset, high + offset, jacobian, cost=_LEVER**-2)
+        return Constraint(offset + up, offset - down, jacobian, cost=_LEVER**-2)
 
     @override
     def torques(self, near: Array, arms: Situation) -> Constraint:
