@@ -10,6 +10,8 @@ What MuJoCo has no place for travels with the specification, as named text and n
 """
 
 import os
+from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
@@ -36,7 +38,7 @@ from posec_sim.inertia import mend_inertia, set_inertial
 from posec_sim.plain_arm import HINGE, LOCKED_PLAY, SLIDE
 
 MAX_MESH_BYTES = 100_000_000
-MAX_MJCF_SECONDS = 20  # of processor time
+MAX_MJCF_SECONDS = 10  # of processor time
 # An MJCF file with only these elements cannot ask for more than its own size.
 _PLAIN_MJCF = {"mujoco", "compiler", "option", "default", "worldbody", "body", "joint", "inertial", "geom", "site"}
 _MOBILE = ("planar", "floating")
@@ -70,9 +72,12 @@ def _refuse_absurd_numbers(model: mujoco.MjModel) -> None:
     for kind, named, columns in (
         ("link", model.body, [model.body_pos, model.body_quat]),
         ("joint", model.joint, [model.jnt_pos, model.jnt_axis]),
+        ("site", model.site, [model.site_pos, model.site_quat]),
     ):
         for index in np.flatnonzero(~(np.abs(np.hstack(columns)) <= LARGEST_NUMBER).all(1)):
             raise PosecError(f"{kind} {named(index).name} is not placed by finite numbers of a sensible size")
+    if not np.isfinite(model.opt.gravity).all():
+        raise PosecError("its gravity is not finite")
 
 
 def _from_urdf(root: Element) -> mujoco.MjSpec:
@@ -80,6 +85,10 @@ def _from_urdf(root: Element) -> mujoco.MjSpec:
     tree, bare = Tree(root), Element("robot", name="arm")
     if not tree.links:
         raise PosecError("it has no links")
+    for kind in ("link", "joint"):
+        names = Counter(part.get("name") for part in root.findall(kind))
+        for name in (name for name, count in names.items() if count > 1 or not name):
+            raise PosecError(f"two {kind}s are named {name}" if name else f"a {kind} has no name")
     for link in tree.links:
         tree.path(link)
         SubElement(bare, "link", name=link)
@@ -105,8 +114,7 @@ def _from_urdf(root: Element) -> mujoco.MjSpec:
 
 
 def _copy_limits(source: Element, spec: mujoco.MjSpec) -> None:
-    if not (name := source.get("name")):
-        raise PosecError("a joint has no name")
+    name = source.attrib["name"]
     if source.find("mimic") is not None:
         spec.add_text(name=f"mimic:{name}", data="yes")
     try:
@@ -130,12 +138,10 @@ def _limit(joint: mujoco.MjsJoint, ends: tuple[float, float] | None, unit: float
 def _copy_inertial(source: Element, body: mujoco.MjsBody) -> None:
     """Numbers that cannot be read become a negative mass or inertia, which is then mended like any other."""
     mass, pose, inertia = -1.0, np.eye(4), -np.eye(3)
-    try:
+    with suppress(PosecError):
         mass, pose = numbers_of(source, "mass", "value", "0")[0], origin_of(source)
         xx, yy, zz, xy, xz, yz = (numbers_of(source, "inertia", key, "0")[0] for key in _PRODUCTS)
         inertia = pose[:3, :3] @ np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]]) @ pose[:3, :3].T
-    except PosecError:
-        pass
     moments, axes = np.linalg.eigh(inertia)
     mujoco.mju_mat2Quat(quat := np.zeros(4), (axes * np.linalg.det(axes)).ravel())
     set_inertial(body, mass, pose[:3, 3], moments, quat)

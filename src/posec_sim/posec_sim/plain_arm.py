@@ -29,6 +29,18 @@ def is_locked(model: mujoco.MjModel, joint: int) -> bool:
     return bool(model.jnt_limited[joint] and np.ptp(model.jnt_range[joint]) < 2 * LOCKED_PLAY)
 
 
+def refuse_unfit_joint(spec: mujoco.MjSpec, model: mujoco.MjModel, name: str) -> None:
+    """For one of the arm's own. The same flaw does no harm in a joint that is held."""
+    if spec.text(f"mimic:{name}"):
+        raise PosecError(f"arm.joints: {name} mimics another joint. Only a gripper's joints may do that")
+    if flaw := spec.text(f"flaw:{name}"):
+        raise PosecError(flaw.data)
+    if is_locked(model, model.joint(name).id):
+        raise PosecError(f"arm.joints: {name} is locked, since its two limits are the same. Leave it out")
+    if name in _TAKEN:
+        raise PosecError(f"a joint is named {name}, as a part of the simulated scene is. Rename it in the model")
+
+
 class Resting:
     """A model with the arm's `joints` at zero, and every other joint held as near to zero as its limits allow.
 
@@ -64,14 +76,7 @@ def plain_arm(spec: mujoco.MjSpec, joints: list[str], hand: str, **stated: list[
     for name in joints:
         if name not in path:
             raise PosecError(f"arm.joints: between the base and {hand}, {unknown('joint', name, path)}")
-        if spec.text(f"mimic:{name}"):
-            raise PosecError(f"arm.joints: {name} mimics another joint. Only a gripper's joints may do that")
-        if flaw := spec.text(f"flaw:{name}"):
-            raise PosecError(flaw.data)
-        if is_locked(model, model.joint(name).id):
-            raise PosecError(f"arm.joints: {name} is locked, since its two limits are the same. Leave it out")
-        if name in _TAKEN:
-            raise PosecError(f"a joint is named {name}, as a part of the simulated scene is. Rename it in the model")
+        refuse_unfit_joint(spec, model, name)
     if joints != [name for name in path if name in joints]:
         raise PosecError(f"arm.joints: list each once, from base to hand: {', '.join(path)}")
     ids = [model.joint(name).id for name in joints]

@@ -16,7 +16,7 @@ MAX_MEMORY_BYTES = 2_000_000_000
 _PATIENCE = 6  # seconds on the clock for each second of processor time, on a busy computer
 
 
-def run_capped(function: Callable[..., Any], seconds: int, *arguments: Any) -> Any:
+def run_capped(function: Callable[..., Any], seconds: float, *arguments: Any) -> Any:
     """Call a module's `function`, which takes and returns what JSON holds. `seconds` is processor time."""
     request = json.dumps([function.__module__, function.__name__, seconds, arguments])
     variables = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
@@ -31,7 +31,7 @@ def run_capped(function: Callable[..., Any], seconds: int, *arguments: Any) -> A
         )
     except subprocess.TimeoutExpired:
         raise endless from None
-    if child.returncode == -getattr(signal, "SIGVTALRM", 26):
+    if child.returncode == -getattr(signal, "SIGPROF", 27):
         raise endless
     if child.returncode:
         raise PosecError("its reader crashed. Does it repeat or include itself without end?")
@@ -48,7 +48,7 @@ def _serve() -> dict[str, Any]:
     with suppress(ImportError, ValueError):
         import resource
 
-        signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+        signal.setitimer(signal.ITIMER_PROF, seconds)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
     try:

@@ -32,6 +32,9 @@ def find_file(address: str, model: Path) -> Path | None:
     """The file that a URDF means by a path, or by a package:// or file:// address."""
     scheme, _, rest = address.rpartition("://")
     above = model.absolute().parents
+    # A URDF that was expanded on another computer has the paths of that computer's workspace.
+    if scheme == "file" and "/share/" in rest and not os.path.isfile(rest):
+        scheme, rest = "package", rest.rpartition("/share/")[2]
     if scheme in ("package", "model"):
         name, _, inside = rest.partition("/")
         package = find_package(name, model)

@@ -238,7 +238,7 @@ def _fill_templates(
         "batch_arms": 128 if on_any_table else 256,
     }
     section = Template((ASSETS / f"{task}.template").read_text()).substitute(_each_yaml(values))
-    heights = _yaml(values["table"] + rise * np.array([-1, 1]))
+    heights = _place(values["table"] + rise * np.array([-1, 1]))
     lines = lines | {
         "task": section,
         "lengths": "".join(lengths),
@@ -267,4 +267,9 @@ def _yaml(value: Any) -> str:
 
 
 def _each_yaml(values: dict[str, Any]) -> dict[str, str]:
-    return {key: _yaml(value) for key, value in values.items()}
+    return {key: (_place if key in ("goal", "table", "workspace") else _yaml)(value) for key, value in values.items()}
+
+
+def _place(value: Array) -> str:
+    """To 0.1 mm, however far from the model's root the arm stands."""
+    return json.dumps((np.round(value, 4) + 0.0).tolist())

@@ -9,10 +9,11 @@ import numpy as np
 from posec.errors import PosecError, unknown
 from posec.model.config import MAX_JOINTS
 from posec_sim.model_file import notes_of
-from posec_sim.plain_arm import SLIDE, Resting, is_locked, joints_to
+from posec_sim.plain_arm import SLIDE, Resting, is_locked, joints_to, refuse_unfit_joint
 
 _GRIPPER = re.compile("finger|gripper|knuckle|jaw|claw", re.IGNORECASE)
 _CARRIAGE = re.compile("torso|spine|trunk|lift|odom|virtual|mobile|rail|track", re.IGNORECASE)
+_BALL = int(mujoco.mjtJoint.mjJNT_BALL)
 _LONGEST_FINGER = 4  # joints
 _SHORTEST_CARRIED_ARM = 4  # joints that must be left, once those of a torso or a mobile base are held
 
@@ -60,6 +61,8 @@ def find_arm(spec: mujoco.MjSpec, hand: str | None, base: str | None) -> Anatomy
     joints = arms[0] if base else arms[0][_carriage(model, arms[0], driven) :]
     if len(joints) > MAX_JOINTS:
         raise PosecError(f"the arm has {len(joints)} moving joints, and POSEC takes 1 to {MAX_JOINTS}")
+    for joint in joints:
+        refuse_unfit_joint(spec, model, model.joint(joint).name)
     resting = Resting(model, list(joints))
     stand = model.body_parentid[model.jnt_bodyid[joints[0]]]
     if base and joints_to(model, stand) == joints_to(model, root):
@@ -108,6 +111,10 @@ def _branches(chain: Joints, chains: list[Joints], depth: int) -> int:
     return max((len(each) - depth for each in others), default=0)
 
 
+def _is_palm(chain: Joints, chains: list[Joints], index: int) -> bool:
+    return index + 1 < len(chain) and not _branches(chain, chains, index) and _branches(chain, chains, index + 1) > 0
+
+
 def _without_fingers(model: mujoco.MjModel, chains: list[Joints], mimics: set[str]) -> list[Joints]:
     """The longest arms, in the model's order."""
     arms = []
@@ -115,7 +122,9 @@ def _without_fingers(model: mujoco.MjModel, chains: list[Joints], mimics: set[st
         if any(len(each) > len(chain) and each[: len(chain)] == chain for each in chains):
             continue
         names = [model.joint(joint).name for joint in chain]
-        named = [i for i, name in enumerate(names) if _GRIPPER.search(name) or set(names[i:]) <= mimics]
+        # A joint that turns both fingers is a wrist's, whatever it is called.
+        named = [i for i, name in enumerate(names) if _GRIPPER.search(name) and not _is_palm(chain, chains, i)]
+        named += [i for i in range(len(chain)) if set(names[i:]) <= mimics]
         # Fingers are about as long as each other. A short branch is a counterweight or a parallel rod.
         forks = [
             i
@@ -152,7 +161,10 @@ def _held(resting: Resting) -> list[str]:
         f"These joints carry the whole arm, so they are held: {at(before)}. "
         "Keep the real robot there. --base LINK chooses where the arm begins."
     )
-    return [carriage] * bool(before) + [f"These are locked by their limits, and held: {at(locked)}."] * bool(locked)
+    remarks = [carriage] * bool(before) + [f"These are locked by their limits, and held: {at(locked)}."] * bool(locked)
+    line = ancestors(model, model.jnt_bodyid[last])
+    balls = tuple(j for j in range(model.njnt) if model.jnt_type[j] == _BALL and model.jnt_bodyid[j] in line)
+    return remarks + [f"POSEC drives no ball joint, so these are held: {_names(model, balls)}."] * bool(balls)
 
 
 def _frame(spec: mujoco.MjSpec, resting: Resting, base: int) -> tuple[str, list[str]]:

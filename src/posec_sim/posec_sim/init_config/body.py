@@ -6,22 +6,23 @@ import mujoco
 import numpy as np
 
 from posec.model.kinematics import axes_around, length
-from posec.model.shapes import Capsule, Obstacle
+from posec.model.shapes import FARTHEST, Capsule, Obstacle
 from posec.model.transforms import inverse, roll_pitch_yaw
 from posec.schema import Array
 from posec_sim.init_config.anatomy import Anatomy, ancestors
-from posec_sim.init_config.capsules import fit_capsules, nearest_hull
+from posec_sim.init_config.capsules import fit_capsules, nearest_hull, split_long
 from posec_sim.init_config.surfaces import Surface, moved
 from posec_sim.plain_arm import SLIDE, Resting, joints_to
 
 _PER_LINK, _WITH_GRIPPER = 3, 5  # capsules at most
 # Shares of the skeleton's length.
-_GENEROUS = 0.12  # the radius for a link of unknown shape
+_GENEROUS, _GENEROUS_HELD = 0.12, 0.07  # the radius for a link of unknown shape: at the base, and from the flange on
 _LARGEST_BASE = 0.6  # across: anything larger is a bench or a torso
-_LARGEST_LINK = 5  # across: anything larger is a mesh in millimetres
+_THICKEST = 3  # anything thicker is a mesh in millimetres
 _SMALLEST_LINK = 0.05  # between two joints: a shorter link with no shape lies inside its neighbours
-_SPLIT_GAIN = 2  # a link gets a shape for each of its parts where that cuts the volume by this factor
-_MOST_PARTS = 40
+_WORTHWHILE = 0.75  # a link gets several shapes where that cuts the volume to this share
+_MOST_PARTS, _HALVINGS = 40, 2
+_EDGE_SHARE = 0.05  # of a link's width, to which its triangles are split before it is halved
 _SLACK = 0.001  # m, on each side of a shape: more than its numbers are rounded by
 
 
@@ -46,11 +47,15 @@ def fit_shapes(anatomy: Anatomy, read: dict[str, Surface]) -> Shapes:
     base = _foot(resting, anatomy.base, surfaces, size)
     own = [base] if base > 0 and _across(surfaces[base]) < _LARGEST_BASE * size else []
     others = [body for body in range(model.nbody) if body not in moving + own and not _is_loose(model, body, base)]
-    remarks = [
-        f"The shape of {names[body]} is not known, since {surfaces[body].flaw}. It gets a generous one."
-        for body in own + moving + others
-        if surfaces[body].flaw
-    ]
+    lost = [body for body in own + moving + others if surfaces[body].flaw]
+    remarks = (
+        [
+            f"These links get generous shapes from the skeleton, since their own could not be read: "
+            f"{', '.join(names[body] for body in lost)}. For the first, {surfaces[lost[0]].flaw}."
+        ]
+        if lost
+        else []
+    )
     capsules: list[Capsule] = []
     if any(surfaces[body].parts for body in moving):
         for carrier in range(-1, len(resting.joints)):
@@ -68,7 +73,9 @@ def fit_shapes(anatomy: Anatomy, read: dict[str, Surface]) -> Shapes:
         # With no shapes at all, another arm is still known by its joints.
         bare = not capsules and not surfaces[body].parts and joints_to(model, body)
         unknown = surfaces[body].flaw or (bare and body not in ancestors(model, base))
-        shapes = _obstacles([moved(part, resting.poses[body]) for part in surfaces[body].parts], resting.poses[body])
+        shapes = _obstacles(
+            [moved(part, resting.poses[body]) for part in surfaces[body].parts], resting.poses[body], size
+        )
         shapes += [_sleeve(*bone, _GENEROUS * size) for bone in _bones(resting, body)] if unknown else []
         around |= {names[body] + f" ({i + 1})" * (i > 0): shape for i, shape in enumerate(shapes)}
     if around:
@@ -81,8 +88,10 @@ def _across(surface: Surface) -> float:
 
 
 def _plausible(surface: Surface, size: float) -> Surface:
-    if not (across := _across(surface)) <= _LARGEST_LINK * max(size, 1):
-        return Surface(flaw=f"it is {across:.3g} m across. Its mesh may be in millimetres, and need a scale")
+    """A floor or a rail may be far larger than the arm, but not in every direction."""
+    sides = np.ptp(surface.triangles.reshape(-1, 3), axis=0) if surface.parts else np.zeros(3)
+    if not (sides.max() < FARTHEST and sides.min() < _THICKEST * max(size, 1)):
+        return Surface(flaw=f"it is {sides.max():.3g} m across. Its mesh may be in millimetres, and need a scale")
     return surface
 
 
@@ -118,7 +127,10 @@ def _capsules(
     parts = {body: moved(_swept(resting, body, surfaces[body]), local) for body in bodies if surfaces[body].parts}
 
     def add(body: int, ends: Array, radius: float) -> None:
-        capsules.append(Capsule(link=model.body(body).name, joint=joint, ends=(ends + 0.0).tolist(), radius=radius))
+        link = model.body(body).name
+        capsules.append(
+            Capsule.parse({"link": link, "joint": joint, "ends": (ends + 0.0).tolist(), "radius": radius}, link)
+        )
 
     if parts:
         most = _WITH_GRIPPER if len(parts) > 1 and carrier == len(resting.joints) - 1 else _PER_LINK
@@ -127,10 +139,10 @@ def _capsules(
         for hull, owner in zip(hulls, np.argmax(areas, axis=0), strict=True):
             add(list(parts)[owner], *hull)
     for body in bodies:
-        flaw = surfaces[body].flaw
+        flaw, share = surfaces[body].flaw, np.interp(carrier, [0, len(resting.joints) - 1], [_GENEROUS, _GENEROUS_HELD])
         for bone in _bones(resting, body) if flaw or not parts else ():
             if flaw or length(bone[1] - bone[0]) > _SMALLEST_LINK * size:
-                add(body, moved(bone, local).round(4), round(_GENEROUS * size, 4))
+                add(body, moved(bone, local).round(4), round(share * size, 4))
                 remarks += [f"{model.body(body).name} has no shape, so it gets a generous one."] * (not flaw)
     return capsules
 
@@ -149,12 +161,36 @@ def _swept(resting: Resting, body: int, surface: Surface) -> Array:
     return np.concatenate(copies)
 
 
-def _obstacles(parts: list[Array], pose: Array) -> list[Obstacle]:
+def _obstacles(parts: list[Array], pose: Array, size: float) -> list[Obstacle]:
     if not parts:
         return []
-    whole = [_enclose(np.concatenate(parts), pose[:3, :3])]
-    each = [_enclose(part, pose[:3, :3]) for part in parts] if 1 < len(parts) <= _MOST_PARTS else whole
-    return each if _SPLIT_GAIN * sum(map(_volume, each)) < _volume(whole[0]) else whole
+    axes, surface = pose[:3, :3], np.concatenate(parts)
+    whole = [_enclose(surface, axes)]
+    choices = [[_enclose(part, axes) for part in parts]] if 1 < len(parts) <= _MOST_PARTS else []
+    # One box around a torso would take in the shoulder too.
+    if (across := _across(Surface(parts))) > _LARGEST_BASE * size:
+        choices.append(_halved(split_long(surface, _EDGE_SHARE * across), axes, _HALVINGS))
+    return _if_worthwhile(choices, whole)
+
+
+def _halved(triangles: Array, axes: Array, times: int) -> list[Obstacle]:
+    whole, along = [_enclose(triangles, axes)], triangles.mean(1) @ axes
+    cuts = [near for share in (0.25, 0.5, 0.75) for near in (along < along.min(0) + share * np.ptp(along, axis=0)).T]
+    if not times or not (cuts := [near for near in cuts if near.any()]):
+        return whole
+
+    def boxed(side: np.ndarray) -> float:
+        return np.ptp(triangles[side].reshape(-1, 3) @ axes, axis=0).prod()
+
+    near = min(cuts, key=lambda near: boxed(near) + boxed(~near))
+    return _if_worthwhile(
+        [[each for side in (near, ~near) for each in _halved(triangles[side], axes, times - 1)]], whole
+    )
+
+
+def _if_worthwhile(choices: list[list[Obstacle]], whole: list[Obstacle]) -> list[Obstacle]:
+    best = min(choices, key=lambda shapes: sum(map(_volume, shapes)), default=whole)
+    return best if sum(map(_volume, best)) < _WORTHWHILE * _volume(whole[0]) else whole
 
 
 def _enclose(triangles: Array, axes: Array) -> Obstacle:

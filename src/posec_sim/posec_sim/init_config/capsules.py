@@ -32,14 +32,16 @@ def fit_capsules(triangles: Array, most: int = 3) -> list[Hull]:
     """
     corners = triangles.reshape(-1, 3)
     diagonal = max(float(length(np.ptp(corners, axis=0))), 1e-3)
-    triangles = _split_long(triangles, _EDGE_SHARE * diagonal)
+    triangles = split_long(triangles, _EDGE_SHARE * diagonal)
     cells = ((triangles.mean(1) - corners.min(0)) / (_GRID_SHARE * diagonal)).astype(int) @ [1, 2**8, 2**16]
     sample = triangles[np.unique(cells, return_index=True)[1]]
     best = hulls = [_fit_one(sample)]
     while len(hulls) < most and (splits := _with_one_more(hulls, sample)):
         hulls = min(splits, key=_volume)
-        for _ in range(2):
-            hulls = min(hulls, [_fit_one(part) for part in _shares(hulls, sample) if len(part)], key=_volume)
+        # Sharing by distance alone lets a fat capsule hand over what made it fat.
+        for by_depth in (False, False, True, True):
+            shares = _shares([Hull(hull.ends, hull.radius * by_depth) for hull in hulls], sample)
+            hulls = min(hulls, [_fit_one(part) for part in shares if len(part)], key=_volume)
         if _volume(hulls) < _WORTHWHILE ** (len(hulls) - len(best)) * _volume(best):
             best = hulls
         elif len(hulls) > len(best) + 1 or len(hulls) <= len(best):
@@ -69,7 +71,8 @@ def _around(ends: Array, triangles: Array) -> Hull:
     return Hull(ends, float(np.floor(farthest * 10**_DIGITS + 1.01)) / 10**_DIGITS)
 
 
-def _split_long(triangles: Array, longest: float) -> Array:
+def split_long(triangles: Array, longest: float) -> Array:
+    """The same surface, with no edge longer than `longest` unless that would take too many triangles."""
     done: list[Array] = []
     while 0 < len(triangles) < _MOST_TRIANGLES - sum(map(len, done)):
         edges = length(triangles - np.roll(triangles, -1, axis=1))

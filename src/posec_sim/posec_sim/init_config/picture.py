@@ -48,13 +48,15 @@ def draw(robot: Robot, resting: Resting, surfaces: list[Surface], signature: str
     ends = [robot.chain.origins[-1, :3, 3], robot.chain.of(robot.family.center).origins[-1, :3, 3]]
     tool = moved(np.array(ends), frames[-2])
     skeleton = np.vstack([frames[:-1, :3, 3], tool[0]])
-    goal = np.array(config.task.goal)
+    goal = np.array(config.task.goal, float)
+    if config.task.object:
+        goal[2, 1] += config.task.object.height
     solids = {
         "goals": [primitive("box", np.ptp(goal, axis=1) / 2) + goal.mean(1)],
         "surroundings": [_solid(each, skeleton) for each in config.arm.surroundings.values()],
     }
     capsules = _capsules(robot, frames)
-    seen = np.vstack([skeleton, tool, goal.T, [*skeleton[0, :2], config.task.table]])
+    seen = np.vstack([*(ends for ends, _ in capsules), tool, goal.T, [*skeleton[0, :2], config.task.table]])
     outward = "xy"[int(np.argmax(np.abs(goal.mean(1) - skeleton[0])[:2]))]
     views = {
         "From the side": (np.eye(3)[["xyz".index(outward), 2]], (outward, "z")),

@@ -1,6 +1,7 @@
 """Choosing a start pose, and a place for a task, that a given arm can reach without touching anything."""
 
-from itertools import product
+from collections.abc import Iterator
+from itertools import islice, product
 from typing import NamedTuple
 
 import numpy as np
@@ -8,17 +9,20 @@ import numpy as np
 from posec.errors import PosecError
 from posec.model.kinematics import Kinematics, cross, least_motion, length, matvec
 from posec.model.robot import Robot
-from posec.safety.clearance import Space
+from posec.safety.clearance import Clearance, Space
 from posec.schema import Array
 
+JOINTS_TO_POINT = 6  # with which an arm can hold its tool in any direction
 _ARRIVED = 2e-3  # m
 _SPARE = 0.005  # m beyond the guard's margins
+_RIVALS = 60  # poses that are next in rank
 _GRID = np.array(list(product(np.linspace(-1, 1, 5), repeat=3)))
-_UNFOLDED_TRIALS = 16
+# Shares of the reach: how far apart two parts get at most if they are built close, and how far they may then overlap.
+_BUILT_CLOSE, _OVERLAP = 0.12, 0.06
 
 
 class Start(NamedTuple):
-    """`as_asked` is false for an arm that cannot reach the point, and was given any good pose instead."""
+    """`as_asked` is false for an arm that cannot reach the point, and was given a good pose near it instead."""
 
     angles: Array
     downward: bool
@@ -53,10 +57,11 @@ class Placer:
         self.kinematics = draft.chain.of(draft.family.center)
         self.poses, self.size = sample_poses(limits), reach_of(self.kinematics, limits)
         self.base = self.kinematics.origins[0, :3, 3]
+        self._needed: dict[float, tuple[Clearance, Array]] = {}
 
     def clear(self, poses: Array, start: Array, table: float) -> np.ndarray:
         """Which of `poses` the guard would allow an arm that was trained with this start pose and table."""
-        return self._gaps(poses, start, table).min((-2, -1)) > _SPARE
+        return self._clearance(start, table).at(poses).min((-2, -1)) > 0
 
     def solve(self, seeds: Array, targets: Array, downward: bool, limits: Array) -> tuple[Array, np.ndarray]:
         """Inverse kinematics from each seed (k, n) to each target (k, 3): the angles, and which got there."""
@@ -73,17 +78,18 @@ class Placer:
             angles = np.clip(angles + step / np.maximum(1, 3 * np.abs(step).max(-1, keepdims=True)), *limits)
         return angles, reached & (axis[:, 2] < 0) if downward else reached
 
-    def start(self, point: Array, floor: float) -> Start | None:
-        """A clear pose with the tool's tip at `point`, far from limits and singularities, or else any clear pose."""
-        limits, unfolded = _one_turn(self.limits), self._unfolded(floor)
+    def starts(self, points: list[Array], floor: float) -> Iterator[Start]:
+        """Clear poses with the tip at one of `points`, those with the tool down first, or else poses near the first."""
+        limits, found = _one_turn(self.limits), False
         seeds = self.poses[:200] * 0.6 + limits.mean(0) * 0.4
-        for downward in (True, False) if limits.shape[1] >= 6 else (False,):
+        for downward, point in product((True, False) if limits.shape[1] >= JOINTS_TO_POINT else (False,), points):
             poses, reached = self.solve(seeds, point, downward, limits)
-            if len(poses := self._ranked(poses[reached], point)) and (ok := self.clear(poses, unfolded, floor)).any():
-                return Start(poses[ok][0], downward, True)
-        above = self.kinematics.hand(self.poses)[:, 2] > floor + 0.05 * self.size
-        poses = self._ranked(self.poses[above] if above.any() else self.poses, point)[:200]
-        return Start(poses[ok][0], False, False) if (ok := self.clear(poses, unfolded, floor)).any() else None
+            for pose in self._best_clear(poses[reached], point, floor):
+                found = True
+                yield Start(pose, downward, True)
+        if not found:
+            near = np.argsort(length(self.kinematics.hand(self.poses) - points[0]))[:200]
+            yield from (Start(pose, False, False) for pose in self._best_clear(self.poses[near], points[0], floor))
 
     def box(self, start: Start, center: Array, widest: Array, downward: bool, table: float) -> Array:
         """The half widths of a box round `center`, all over which the arm reaches from `start` and stays clear."""
@@ -98,27 +104,38 @@ class Placer:
             (half for share in np.linspace(1, 0.1, 10) if reaches(half := widest * movable * share)), 0 * widest
         )
 
-    def _gaps(self, poses: Array, start: Array, table: float) -> Array:
-        config = self.draft.config
-        arm, task = (
-            config.arm.model_copy(update={"start": start.tolist()}),
-            config.task.model_copy(update={"table": table}),
-        )
-        robot = Robot(
-            **{key: getattr(self.draft, key) for key in Robot.model_fields}
-            | {"config": config.model_copy(update={"arm": arm, "task": task})}
-        )
+    def _clearance(self, start: Array, table: float) -> Clearance:
+        data = self.draft.model_dump()
+        data["config"]["arm"]["start"], data["config"]["task"]["table"] = start.tolist(), table
+        robot = Robot.parse(data, "the model")
         clearance = Space(robot).clearance(robot.family.center)
         assert clearance, "a draft has a workspace, so its arm is watched"
-        return clearance.at(poses)
+        return clearance
 
-    def _unfolded(self, floor: float) -> Array:
-        """The guard takes parts that are close at the start pose to be built so. This pose has the fewest of them."""
+    def _best_clear(self, poses: Array, point: Array, floor: float) -> Iterator[Array]:
+        """The one that is farthest from limits and singularities, and then the one with most room around it."""
+        if floor not in self._needed:
+            self._needed[floor] = self._needed_gaps(floor)
+        (clearance, needed), poses = self._needed[floor], self._ranked(poses, point)
+        spare = ((clearance.at(pose) - needed).min() for pose in poses)
+        if (best := next((index for index, gap in enumerate(spare) if gap > 0), None)) is not None:
+            yield poses[best]
+            if len(others := np.fromiter(islice(spare, _RIVALS), float)) and others.max() > 0:
+                yield poses[best + 1 + others.argmax()]
+
+    def _needed_gaps(self, floor: float) -> tuple[Clearance, Array]:
+        """The guard takes parts that are close at the start pose to be built so, which would let any pose pass.
+
+        So a start pose is judged from the pose that has the fewest such parts. Parts that never get far from each
+        other, as in a wrist, may still overlap a little: their capsules are wider than they are.
+        """
         frames = self.kinematics.frames(self.poses)
         tips, joints = frames[-1][:, :3, 3], np.array([frame[:, 2, 3] for frame in frames])
         far = np.argsort(-length(tips - self.base) - self.size * (joints[1:].min(0) > floor))
-        trials = self.poses[far[: 20 * _UNFOLDED_TRIALS : 20]]
-        return max(trials, key=lambda pose: np.isfinite(self._gaps(pose, pose, floor)).sum())
+        trials = {index: self._clearance(self.poses[index], floor) for index in far[:320:20]}
+        clearance = trials[max(trials, key=lambda index: np.isfinite(trials[index].at(self.poses[index])).sum())]
+        widest = clearance.at(self.poses[:48]).max(0)
+        return clearance, np.where(widest > _BUILT_CLOSE * self.size, _SPARE, -_OVERLAP * self.size)
 
     def _ranked(self, poses: Array, point: Array) -> Array:
         if not len(poses):

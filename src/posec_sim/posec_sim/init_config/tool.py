@@ -12,8 +12,8 @@ from posec_sim.init_config.anatomy import ancestors
 from posec_sim.init_config.surfaces import Surface, moved
 from posec_sim.plain_arm import Resting
 
-_FLANGE = re.compile("tool|flange|tcp|attach|end_?effector|eef|grasp|pinch|tip|(^|_)ee($|_)", re.IGNORECASE)
-_SENSOR = re.compile("cam|optical|depth|imu|lidar|laser|realsense|d4[0-9]5|aruco|marker", re.IGNORECASE)
+_FLANGE = re.compile("tool|flange|tcp|attach|end_?effector|eef|grasp|pinch|tip|(?<![a-z])ee(?![a-z])", re.IGNORECASE)
+_SENSOR = re.compile("cam|optical|depth|imu|lidar|laser|realsense|d4[0-9]5|aruco|marker|range|accelero", re.IGNORECASE)
 _APART = 0.001  # m, from which two points give a direction
 _ALIGNED = 0.9  # cosine, from which a direction is taken to mean the axis that it is nearest
 _STICKS_OUT = 0.01  # m beyond the hand's frame, from which the tool starts at the end of what the hand carries
