@@ -17,6 +17,10 @@ from posec_drake.setups import CONDITIONS
 from posec_drake.truth import intervals_hold, tip_error
 
 FINAL_SEED = 16_000  # tuning used seeds below 100
+WALL_AND_POST = {
+    "wall": {"shape": "plane", "position": [0.72, 0, 0], "normal": [-1, 0, 0]},
+    "post": {"shape": "cylinder", "position": [0.5, 0.55, 0.5], "radius": 0.02, "height": 1},
+}
 EXTRA = {
     "stiff_servo_and_everything": ("everything+stiff_servo", {}),
     "geometry_unknown": ("joints_misplaced+scale_off+marker_beside_tip+tracker_anywhere", {}),
@@ -24,6 +28,7 @@ EXTRA = {
     "table_touched": ("table_anywhere", {"table_height": "touch"}),
     "tool_touched": ("stiff_servo+marker_on_the_hand", {"tool_length": "touch"}),
     "slowed": ("everything", {"speed": 0.3}),
+    "wall_and_post": ("as_trained", {"obstacles": WALL_AND_POST}),
 }
 _PARTS = ("table_anywhere", "marker_on_the_hand", "factory_cell")
 ROWS = {name: (name, {}) for name in CONDITIONS if name not in _PARTS} | EXTRA

@@ -86,6 +86,16 @@ def test_the_fr3_pushes_to_a_goal_in_its_own_frame_and_can_be_calibrated_again()
         assert "stopped itself" not in rig.logs()
 
 
+def test_the_cell_files_obstacles_reach_the_guard_whose_state_names_them():
+    post = {"shape": "cylinder", "position": [0.4, 0.3, 0.25], "radius": 0.02, "height": 0.5}
+    start = [1.0, -0.15, 0, -2.1, 0, 1.95, 0.785]
+    with Rig("fr3_pusher", obstacles={"post": post}, start_angles=start, real_time_factor=2) as rig:
+        rig.launch(calibration=True).start()
+        wait(lambda: rig.guard.nearest_obstacle == "post" and rig.guard.nearest_link and rig.guard.clearance < 0.05)
+        wait(lambda: rig.activity["policy_node"] == "running" or rig.results)
+        assert not rig.results
+
+
 @pytest.mark.parametrize("bundle", ["striker", "thrower"])
 def test_the_papers_other_tasks_succeed_through_the_nodes(bundle):
     with Rig(bundle) as rig:

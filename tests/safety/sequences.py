@@ -8,6 +8,7 @@ import numpy as np
 
 from posec.errors import CalibrationError
 from posec.safety.arbiter import CALIBRATOR, STAND_IN, Arbiter, Ticket
+from posec.safety.clearance import Space
 from posec.safety.guard import Guard
 from posec.sensing.joints import JointFilter, Time
 from posec.sensing.poses import PoseFilter, Sensed
@@ -28,15 +29,21 @@ def robots():
     return fr3.robot, torques.robot, load_cell("pusher").robot
 
 
+@functools.cache
+def space_of(index):
+    return Space(robots()[index])
+
+
 class Run:
     """The arm is no physics: it drifts at a speed that the events change, wherever the commands point."""
 
     def __init__(self, seed, seen):
         self.pick, self.rng, self.seen = random.Random(seed), np.random.default_rng(seed), seen
-        self.robot = robot = self.pick.choices(robots(), [5, 3, 2])[0]
+        space = space_of(self.pick.choices(range(3), [5, 3, 2])[0])
+        self.robot = robot = space.robot
         self.limits, self.targets = robot.config.limits, robot.config.control.mode == "position"
         self.speed = self.pick.choice([1, 1, 0.3, 0.1])
-        self.guard = Guard(robot, self.speed, adds_gravity=self.pick.random() < 0.5)
+        self.guard = Guard(robot, self.speed, adds_gravity=self.pick.random() < 0.5, space=space)
         self.joints = JointFilter(robot, TIMEOUT)
         self.arbiter = Arbiter(self.guard, self.joints, "id", TIMEOUT)
         self.sensed = Sensed(robot)
@@ -256,11 +263,11 @@ class Run:
         if self.lease:
             assert requested, "a target that nobody asked for"
             assert (np.abs(targets - measured) <= self.top * duration).all(), "too quick"
-            hand, goal = self.guard.filter.kinematics.hand(np.array([measured, targets]))
+            *hands, goal = self.guard.filter.kinematics.hand(np.array([self.began_at, measured, targets]))
             low, high = np.transpose(limits.workspace)
             high = self.guard.filter.kinematics.from_base(high)
-            assert (goal >= np.minimum(low, hand) - 0.002).all() or self.is_sent_back(measured), "out of the workspace"
-            assert (goal <= np.maximum(high, hand) + 0.002).all() or self.is_sent_back(measured), "out of the workspace"
+            inside = (goal >= np.min([low, *hands], 0) - 0.002) & (goal <= np.max([high, *hands], 0) + 0.002)
+            assert inside.all() or self.is_sent_back(measured), "out of the workspace"
             return
         assert self.brakes_allowed, "a target that nobody asked for"
         assert duration == BRAKE_TIME, "a request got through after a stop"

@@ -7,6 +7,7 @@ from posec.control.controller import Controller
 from posec.control.modes import Step
 from posec.errors import CalibrationError
 from posec.safety.arbiter import CALIBRATOR, STAND_IN, Arbiter, Ticket
+from posec.safety.clearance import Space
 from posec.safety.guard import Guard
 from posec.safety.stand_in import StandIn
 from posec.sensing.joints import JointFilter, JointState, Time
@@ -19,10 +20,10 @@ REST = np.zeros(7)
 class Bench:
     """A guard whose arm is wherever the test says. `sent` holds the time and the step of each command."""
 
-    def __init__(self, robot, speed=1, gravity=False):
+    def __init__(self, robot, speed=1, gravity=False, obstacles=None):
         self.robot, self.time, self.sent = robot, 1.0, []
         self.angles, self.joints = robot.start.copy(), JointFilter(robot, 0.07)
-        self.guard = Guard(robot, speed, adds_gravity=gravity)
+        self.guard = Guard(robot, speed, adds_gravity=gravity, space=Space(robot, obstacles))
         self.arbiter = Arbiter(self.guard, self.joints, "id", 0.07)
         self.arbiter.on_topics(self.now, None)
         self.run(0.05)

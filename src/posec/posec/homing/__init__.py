@@ -6,7 +6,7 @@ from itertools import count
 import numpy as np
 
 from posec.control.modes import HOME, Step, mode_of
-from posec.control.motion import STILL
+from posec.control.motion import STILL, hold
 from posec.errors import CalibrationError
 from posec.homing.free_space import FreeSpace
 from posec.homing.planner import plan
@@ -21,6 +21,7 @@ _RAMP = 0.6  # s to gain the gentle speed, and to lose it
 _TIGHT_TIME = 1.0  # s
 _SETTLE_TIME = 5.0  # s
 _MOST_TRIM = 0.1  # rad
+_SLOW, _STOPPING_TIME = 0.1, 2.0  # rad/s, and the seconds to get below that before a path is planned
 _PIECES = 10  # of planning, between two looks at the arm
 _PAUSE = 0.005  # s: the planning goes on at the next joint state
 
@@ -32,9 +33,11 @@ def go_home(sensed: Sensed, limits: SafetyFilter, speed: float = 1) -> Iterator[
 
 
 def _plan_at_rest(sensed: Sensed, limits: SafetyFilter) -> Generator[Step, None, Array]:
-    origin, mode = sensed.angles.copy(), mode_of(sensed.robot)
-    if np.abs(origin - sensed.robot.start).max() < HOME:
-        return np.array([origin, sensed.robot.start])
+    mode, start = mode_of(sensed.robot), sensed.robot.start
+    if np.abs(sensed.angles - start).max() < HOME:
+        return np.array([sensed.angles, start])
+    yield from hold(sensed, sensed.angles.copy(), _STOPPING_TIME, lambda: np.abs(sensed.velocities).max() < _SLOW)
+    origin = sensed.angles.copy()
     planning = plan(FreeSpace(limits, origin), origin)
     for piece in count(1):
         try:

@@ -19,7 +19,10 @@ type NonNegativePerJoint = Annotated[list[NonNegative], Field(max_length=MAX_JOI
 
 
 class Arm(Record):
-    """`body` covers the links, without the tool. `surroundings` are the parts of the robot that the arm cannot move."""
+    """`body` covers the links, without the tool. `surroundings` are the parts of the robot that the arm cannot move.
+
+    `never_touch` lists pairs of links whose capsules can meet, although the links cannot.
+    """
 
     joints: Annotated[list[str], Field(min_length=1, max_length=MAX_JOINTS)]
     hand: str
@@ -31,6 +34,7 @@ class Arm(Record):
     damping: NonNegativePerJoint | None = None
     friction: NonNegativePerJoint | None = None
     body: Annotated[tuple[Capsule, ...], Field(max_length=MAX_CAPSULES)] = ()
+    never_touch: tuple[tuple[str, str], ...] = ()
     surroundings: Obstacles = Field(default_factory=dict)
 
 
@@ -192,6 +196,9 @@ class Config(Record):
         for name, entry in self.family.items():
             if entry.joint not in (None, *self.arm.joints):
                 raise ValueError(f"family.{name}.joint: {unknown('joint', str(entry.joint), self.arm.joints)}")
+        links = dict.fromkeys(capsule.link for capsule in self.arm.body)
+        for link in (link for pair in self.arm.never_touch for link in pair if link not in links):
+            raise ValueError(f"arm.never_touch: {unknown('link of the body', link, links)}")
         for index, capsule in enumerate(self.arm.body):
             if capsule.joint not in (None, *self.arm.joints):
                 raise ValueError(f"arm.body.{index}.joint: {unknown('joint', str(capsule.joint), self.arm.joints)}")

@@ -98,6 +98,10 @@ class Space:
         unwatched[:, carriers < 0] = True
         apart = carriers - carriers[: len(unwatched) - count, None]
         unwatched[count:] |= (apart < _NOT_NEIGHBOURS) | (not self._watches_itself)
+        names = np.array(body.links)[body.link_of]
+        for pair in robot.config.arm.never_touch:
+            first, second = np.equal.outer(pair, names)
+            unwatched[count:] |= (np.outer(first, second) | np.outer(second, first))[: len(apart)]
         clearance = self._clearance(robot.family.center)
         unwatched[count - 1 :] |= self._clearance(None).at(robot.start)[count - 1 :] < _BY_DESIGN
         if not (touching := clearance.at(robot.start)[: count - 1] < 0).any():

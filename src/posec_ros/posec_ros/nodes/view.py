@@ -10,7 +10,9 @@ from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker, MarkerArray
 
 from posec.calibration import Calibration
-from posec.model.transforms import quaternion, transform
+from posec.model.kinematics import axes_around
+from posec.model.shapes import Obstacle
+from posec.model.transforms import from_euler, quaternion, transform
 from posec.model.urdf import link_names, skeleton
 from posec.schema import Array
 from posec_msgs.msg import GuardState, Heartbeat
@@ -27,6 +29,7 @@ _GREEN, _BLUE, _YELLOW, _RED, _WHITE = (
     (0.9, 0.25, 0.2),
     (1.0, 1.0, 1.0),
 )
+_SHOWN_PLANE = (2.0, 2.0, 0.002)  # m
 
 
 class ViewNode(PosecNode):
@@ -68,7 +71,7 @@ class ViewNode(PosecNode):
 
     def _draw(self) -> None:
         stamp, kinematics, task = self.get_clock().now().to_msg(), self._kinematics, self.robot.config.task
-        base, rise = self._links[0], transform(-kinematics.from_base(np.zeros(3)), np.eye(3))
+        base, rise = self._links[0], transform(kinematics.to_base(np.zeros(3)), np.eye(3))
         edges = [_edge(Header(stamp=stamp, frame_id=self.settings.base_frame), base, np.eye(4))]
         markers = [self._words(), self._bars(), self._marker("probe trail", Marker.LINE_STRIP, _GREEN, (0.004, 0, 0))]
         if len(self._trail) > 1:
@@ -91,12 +94,23 @@ class ViewNode(PosecNode):
             if not self._poses.problem([point]):
                 position = self._in_base(self._joints.sensed.position(point))
                 markers.append(self._marker(f"measured {point}", *looks[point], position))
+        markers += [self._obstacle(*each) for each in self.space.obstacles.items()]
         self._tf.publish(TFMessage(transforms=edges))
         listed = (Marker.LINE_STRIP, Marker.LINE_LIST)
         self._markers.publish(MarkerArray(markers=[m for m in markers if m.points or m.type not in listed]))
 
     def _in_base(self, seen: Array) -> Array:
-        return self._kinematics.from_tracker(seen) - self._kinematics.from_base(np.zeros(3))
+        return self._kinematics.to_base(self._kinematics.from_tracker(seen))
+
+    def _obstacle(self, name: str, obstacle: Obstacle) -> Marker:
+        kind, size, turn = Marker.CUBE, obstacle.size or _SHOWN_PLANE, from_euler(np.array(obstacle.rpy))
+        if obstacle.normal:
+            turn = axes_around(np.array(obstacle.normal))
+        elif obstacle.radius and obstacle.height:
+            kind, size = Marker.CYLINDER, (2 * obstacle.radius, 2 * obstacle.radius, obstacle.height)
+        marker = self._marker(f"obstacle {name}", kind, _WHITE, size, obstacle.position, alpha=0.4)
+        marker.pose.orientation = _quaternion(turn)
+        return marker
 
     def _words(self) -> Marker:
         marker = self._marker(
@@ -134,10 +148,14 @@ def _point(values: Any, kind: type = Point) -> Any:
     return kind(x=x, y=y, z=z)
 
 
+def _quaternion(rotation: Array) -> Quaternion:
+    x, y, z, w = quaternion(rotation).tolist()
+    return Quaternion(x=x, y=y, z=z, w=w)
+
+
 def _edge(header: Header, child: str, pose: Array) -> TransformStamped:
     edge = TransformStamped(header=header, child_frame_id=child)
-    x, y, z, w = quaternion(pose[:3, :3]).tolist()
-    edge.transform.translation, edge.transform.rotation = (_point(pose[:3, 3], Vector3), Quaternion(x=x, y=y, z=z, w=w))
+    edge.transform.translation, edge.transform.rotation = _point(pose[:3, 3], Vector3), _quaternion(pose[:3, :3])
     return edge
 
 

@@ -22,6 +22,7 @@ arm:
     - {link: fr3_link6, joint: fr3_joint6, ends: [[0.0872, 0.0377, -0.001], [-0.0034, 0.0175, 0.0122]], radius: 0.0518}
     - {link: fr3_link7, joint: fr3_joint7, ends: [[0.0541, 0.029, 0.0783], [0.0312, 0.0518, 0.0816]], radius: 0.0316}
     - {link: fr3_link7, joint: fr3_joint7, ends: [[0.0122, 0.0124, 0.0751], [-0.0047, -0.0046, 0.0744]], radius: 0.0496}
+  never_touch: [[fr3_link5, fr3_link7]]
 control:
   mode: position
   rate: 10
