@@ -5,34 +5,73 @@ Each line of the list has a model's path, relative to the list, and then any nam
 
 import shlex
 import time
+import traceback
 from pathlib import Path
 from typing import Any
 
+import mujoco
+import numpy as np
 import typer
 
 from benchmarks.report import report
 from posec.errors import PosecError
+from posec.model.robot import Robot
 from posec_sim.cell import load_cell
 from posec_sim.init_config import init_config, parse_arguments
+from posec_sim.init_config.capsules import distances
+from posec_sim.init_config.surfaces import moved, read_surfaces
+from posec_sim.model_file import read_model
+from posec_sim.plain_arm import Resting
 from posec_training.pipeline import train
+
+POINTS = 5000  # on each link
+
+
+def farthest_outside(robot: Robot, model: Path, arguments: dict[str, str]) -> float:
+    """How far any of the moving links' surface is outside the capsules, in metres. Less than zero is inside.
+
+    MuJoCo places the surface, from the maker's model, and POSEC's own kinematics place the capsules.
+    """
+    source, rng = (spec := read_model(model, arguments)).compile(), np.random.default_rng(0)
+    resting = Resting(source, [source.joint(name).id for name in robot.joints])
+    resting.data.qpos[source.jnt_qposadr[resting.joints]] = robot.start
+    mujoco.mj_kinematics(source, resting.data)
+    points = []
+    for link, surface in read_surfaces(model, spec).items():
+        if resting.carrier[(body := resting.data.body(link)).id] >= 0 and surface.parts:
+            triangles = rng.choice(surface.triangles, POINTS)
+            local = (rng.dirichlet([0.3] * 3, POINTS)[..., None] * triangles).sum(1)
+            points.append(local @ body.xmat.reshape(3, 3).T + body.xpos)
+    frames = dict(zip(robot.joints, robot.chain.of(robot.family.nominal).frames(robot.start), strict=False))
+    gaps = [
+        distances(moved(np.array(each.ends), frames[each.joint]), np.vstack(points)) - each.radius
+        for each in robot.config.arm.body
+        if each.joint
+    ]
+    return float(np.min(gaps, axis=0).max())
 
 
 def attempt(model: Path, arguments: dict[str, str], folder: Path, smoke: bool) -> dict[str, Any]:
-    """An error that is no PosecError ends the benchmark, since a user would get a traceback."""
     figures: dict[str, Any] = {}
     try:
         started = time.process_time()
         init_config(model, task := folder / "reach.yaml", arguments=arguments, picture=True)
         figures["cpu seconds"] = time.process_time() - started
-        arm, goal = (config := load_cell(task).robot.config).arm, config.task.goal
-        figures |= {"hand": arm.hand, "goal box": [high - low for low, high in goal]}
+        robot = load_cell(task).robot
+        arm = robot.config.arm
+        figures |= {"hand": arm.hand, "goal box": np.ptp(robot.config.task.goal, axis=1).tolist()}
         figures |= {"joints": len(arm.joints), "capsules": len(arm.body), "surroundings": len(arm.surroundings)}
+        if arm.body:
+            figures["farthest outside"] = farthest_outside(robot, model, arguments)
         if smoke:
             figures["smoke bundle"] = train(task, folder / "bundle", smoke=True).id
         init_config(model, folder / "push.yaml", "push", arguments=arguments, picture=True)
         figures["push"] = True
     except PosecError as error:
         figures["refused"] = str(error)
+    except Exception as error:  # a user would get a traceback
+        traceback.print_exc()
+        figures["crashed"] = repr(error)
     return figures
 
 
@@ -48,7 +87,9 @@ def main(models: Path, out: Path = Path("runs/makers_models"), smoke: bool = Tru
         if "refused" in found:
             found["refused"] = found["refused"].replace(f"{root}/", "").partition(". Arguments left")[0]
         outcomes[line] = found
-    counts = {key: sum(key in each for each in outcomes.values()) for key in ("joints", "smoke bundle", "push")}
+    counts = {
+        key: sum(key in each for each in outcomes.values()) for key in ("joints", "smoke bundle", "push", "crashed")
+    }
     summary = {"models": len(outcomes), "configured": counts.pop("joints")} | counts
     report("makers_models", {"summary": summary, "models": outcomes}, "summary")
 

@@ -41,6 +41,7 @@ MAX_MESH_BYTES = 100_000_000
 MAX_MJCF_SECONDS = 10  # of processor time
 # An MJCF file with only these elements cannot ask for more than its own size.
 _PLAIN_MJCF = {"mujoco", "compiler", "option", "default", "worldbody", "body", "joint", "inertial", "geom", "site"}
+_MOST_PLAIN_ELEMENTS = 2000
 _MOBILE = ("planar", "floating")
 _PRODUCTS = ("ixx", "iyy", "izz", "ixy", "ixz", "iyz")
 
@@ -149,7 +150,8 @@ def _copy_inertial(source: Element, body: mujoco.MjsBody) -> None:
 
 def _from_mjcf(path: Path, root: Element) -> mujoco.MjSpec:
     """Meshes are dropped once they have given their bodies an inertia."""
-    if any(element.tag not in _PLAIN_MJCF for element in root.iter()):
+    tags = [element.tag for element in root.iter()]
+    if len(tags) > _MOST_PLAIN_ELEMENTS or not _PLAIN_MJCF.issuperset(tags):
         run_capped(_try_mjcf, MAX_MJCF_SECONDS, str(path), tostring(root, encoding="unicode"))
     spec, _ = open_mjcf(path, root)
     if spec.meshes:

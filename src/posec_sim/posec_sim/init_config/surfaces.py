@@ -18,6 +18,7 @@ from posec.schema import Array
 from posec_sim.model_file import MAX_MESH_BYTES, open_mjcf
 from posec_sim.plain_arm import SHAPES, rotation_of
 
+MAX_TRIANGLES = 3_000_000
 _SIDES = 24  # of the prism that stands for a cylinder
 _NOTHING = np.zeros((0, 3, 3))
 
@@ -33,28 +34,42 @@ class Surface(NamedTuple):
         return np.concatenate([_NOTHING, *self.parts])
 
 
+class _Tally:
+    """A short file can name one large mesh thousands of times."""
+
+    count = 0
+
+    def add(self, triangles: Array) -> Array:
+        self.count += len(triangles)
+        if self.count > MAX_TRIANGLES:
+            raise PosecError(f"the model's shapes have more than the limit of {MAX_TRIANGLES:,} triangles")
+        return triangles
+
+
 def read_surfaces(path: Path, spec: mujoco.MjSpec) -> dict[str, Surface]:
     """A link's collision geometry or, where it has none that can be read, its visual geometry."""
+    tally = _Tally()
     if urdf := spec.text("urdf"):
-        return {link.attrib["name"]: _of_urdf_link(link, path) for link in fromstring(urdf.data).findall("link")}
-    return _of_mjcf(path)
+        return {link.attrib["name"]: _of_urdf_link(link, path, tally) for link in fromstring(urdf.data).findall("link")}
+    return _of_mjcf(path, tally)
 
 
 def moved(triangles: Array, pose: Array) -> Array:
     return triangles @ pose[:3, :3].T + pose[:3, 3]
 
 
-def _of_urdf_link(link: Element, path: Path) -> Surface:
+def _of_urdf_link(link: Element, path: Path, tally: _Tally) -> Surface:
     choices = []
     for kind in ("collision", "visual"):
         parts, flaw = [], ""
         for element in link.findall(kind):
-            try:
-                parts += [
-                    moved(_urdf_shape(shape, path), origin_of(element)) for shape in element.findall("geometry/*")
-                ]
-            except PosecError as error:
-                flaw = str(error)
+            for shape in element.findall("geometry/*"):
+                try:
+                    triangles = moved(_urdf_shape(shape, path), origin_of(element))
+                except PosecError as error:
+                    flaw = str(error)
+                    break
+                parts.append(tally.add(triangles))
         if parts and not flaw:
             return Surface(parts)
         choices.append(Surface(parts, flaw))
@@ -94,7 +109,7 @@ def _mesh(file: Path) -> Array:
     return triangles
 
 
-def _of_mjcf(path: Path) -> dict[str, Surface]:
+def _of_mjcf(path: Path, tally: _Tally) -> dict[str, Surface]:
     spec, missing = open_mjcf(path, read_xml(path))
     model, surfaces = spec.compile(), {}
     for body in range(model.nbody):
@@ -104,7 +119,8 @@ def _of_mjcf(path: Path) -> dict[str, Surface]:
         chosen = colliding if len(colliding) else geoms
         lost = [file for link, file, collides in missing if link == name and (collides or not len(colliding))]
         parts = [
-            _mjcf_shape(model, geom) @ rotation_of(model.geom_quat[geom]).T + model.geom_pos[geom] for geom in chosen
+            tally.add(_mjcf_shape(model, geom)) @ rotation_of(model.geom_quat[geom]).T + model.geom_pos[geom]
+            for geom in chosen
         ]
         surfaces[name] = Surface(parts, f"{lost[0]} was not found" if lost else "")
     return surfaces
