@@ -11,6 +11,7 @@ from posec.schema import Array
 from posec_sim.cell import Cell
 from posec_sim.episodes import near_start
 from posec_sim.evaluation import Trial, mixture_controller
+from tests.lockstep import Lockstep
 
 
 def alarm_steps(bundle: posec.Bundle, trial: Trial, change: Array, at: int) -> Array:
@@ -48,6 +49,40 @@ def weighed(bundle: posec.Bundle, trial: Trial, change: Array) -> float:
     )
 
 
+def under_torques(bundle: posec.Bundle, trouble: str, seeds: range) -> dict[str, float]:
+    """How well the dynamics are found through the guard and the recorder, as the nodes would find them."""
+    family, errors, held = bundle.robot.family, [], []
+    for seed in seeds:
+        cell = _troubled(bundle, trouble, seed)
+        try:
+            calibration = cell.calibrate()
+        except posec.PosecError:
+            continue
+        found, arm = family.arm(calibration.parameters), cell.world.arms[0]
+        errors.append((family.to_unit(found) - family.to_unit(arm))[family.dynamic] / 2)
+        held.append((np.abs(found - arm) <= 1.96 * family.arm(calibration.uncertainty))[family.dynamic])
+    figures = {"arms": len(seeds), "refused or stopped": len(seeds) - len(held)}
+    if not held:
+        return figures
+    return figures | {"RMS error over the range": np.sqrt(np.mean(np.square(errors))), "intervals hold": np.mean(held)}
+
+
+def _troubled(bundle: posec.Bundle, trouble: str, seed: int) -> Lockstep:
+    cell = Lockstep(bundle, seed, speed=0.7 if trouble == "slowed" else 1)
+    send, started = cell.world.command, list[float]()
+
+    def halve_for_a_while(torques: Array, *rest: object) -> None:
+        if cell.recorder.on and not started:
+            started.append(cell.time)
+        send(torques / (2 if started and 1 < cell.time - started[0] < 1.8 else 1), *rest)
+
+    if trouble == "uneven":
+        cell.bend_state = lambda stamp, *state: None if round(stamp * 100) % 37 < 3 else (stamp, *state)
+    if trouble == "halved unseen":
+        cell.world.command = halve_for_a_while
+    return cell
+
+
 def main(bundle: str, arms: int = 500, seed: int = 2) -> None:
     opened, rng = posec.load(bundle), np.random.default_rng(seed)
     cell, robot, family = Cell.of(opened), opened.robot, opened.robot.family
@@ -62,6 +97,11 @@ def main(bundle: str, arms: int = 500, seed: int = 2) -> None:
         "good arms refused": refused.mean(),
         "false alarms": int(np.isfinite(alarm_steps(opened, good, np.zeros(len(family)), 0)).sum()),
     }
+
+    if robot.config.control.mode == "effort" and family.dynamic.any():
+        seeds = range(100 * seed, 100 * seed + arms // 10)
+        troubles = ("none", "slowed", "uneven", "halved unseen")
+        figures["torque probes"] = {trouble: under_torques(opened, trouble, seeds) for trouble in troubles}
 
     # One parameter of each arm is put 20% of its range beyond an end. A factor's range is taken in its logarithm.
     unit, which = family.to_unit(good.arms), np.arange(arms) % len(family)
