@@ -16,3 +16,6 @@
     # tool_length: 0.15  # metres from the flange to the rod's tip, or touch
     # table_height: 0.0  # metres in fr3_link0, or touch
     # object_offset: [0.0, 0.0, -0.02]  # the puck's centre, in its marker's frame
+
+    # obstacles:  # all that the arm can reach: see docs/obstacles.md
+    #   wall: {shape: plane, position: [0.9, 0.0, 0.0], normal: [-1.0, 0.0, 0.0]}

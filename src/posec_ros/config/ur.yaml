@@ -16,3 +16,6 @@
     object_topic: object_pose
     # tool_length: 0.15  # metres from the flange to the tool's tip, or touch
     # table_height: 0.0  # metres in base_link, or touch
+
+    # obstacles:  # all that the arm can reach: see docs/obstacles.md
+    #   wall: {shape: plane, position: [0.9, 0.0, 0.0], normal: [-1.0, 0.0, 0.0]}

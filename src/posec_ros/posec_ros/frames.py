@@ -10,7 +10,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from tf2_msgs.msg import TFMessage
 
 from posec.errors import PosecError
-from posec.model.transforms import from_quaternion, transform
+from posec.model.transforms import from_quaternion, is_unit_quaternion, transform
 from posec.schema import Array
 from posec_ros.node import PosecNode
 
@@ -106,7 +106,7 @@ class Frames:
         pose = np.eye(4)
         for child in children:
             values = np.array(self._edges[child].values)
-            if not abs(np.linalg.norm(values[3:]) - 1) < 0.01:
+            if not is_unit_quaternion(values[3:]):
                 raise PosecError(f"the rotation of {child!r} on TF is not a unit quaternion")
             pose = transform(values[:3], from_quaternion(values[3:])) @ pose
         return pose

@@ -10,7 +10,7 @@ from geometry_msgs.msg import PoseStamped
 
 from posec.errors import PosecError
 from posec.model.kinematics import Kinematics
-from posec.model.transforms import from_quaternion
+from posec.model.transforms import from_quaternion, is_unit_quaternion
 from posec.sensing.poses import PoseFilter, Sensed
 from posec.sensing.scene import stated_goal
 from posec_ros.frames import Frames
@@ -108,10 +108,10 @@ class PoseReader:
         p, q = message.pose.position, message.pose.orientation
         position: Any = p.x, p.y, p.z
         if any(offset := self._offset(point)):
-            if not abs(math.hypot(q.x, q.y, q.z, q.w) - 1) < 0.01:
+            if not is_unit_quaternion(turn := np.array([q.x, q.y, q.z, q.w])):
                 self.filters[point].refuse("object_offset needs its orientation, which is not a unit quaternion")
                 return
-            position = position + from_quaternion(np.array([q.x, q.y, q.z, q.w])) @ offset
+            position = position + from_quaternion(turn) @ offset
         frame = message.header.frame_id.lstrip("/") or self._node.settings.base_frame
         self._place(point, frame, position, seconds(message.header.stamp))
 

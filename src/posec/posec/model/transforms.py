@@ -38,6 +38,10 @@ def from_quaternion(xyzw: Array) -> Array:
     return np.eye(3) + 2 * (xyzw[..., 3, None, None] * k + k @ k) / (xyzw**2).sum(-1)[..., None, None]
 
 
+def is_unit_quaternion(xyzw: Array) -> bool:
+    return bool(abs(length(xyzw) - 1) < 0.01)
+
+
 def quaternion(rotation: Array) -> Array:
     """x, y, z, w, of one rotation."""
     (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = rotation

@@ -125,8 +125,8 @@ def caveats(bundle: Bundle, calibration: Calibration) -> list[str]:
     }
     if detour := recording.detour:
         found[
-            f"{detour.replaced} of the {detour.moves} calibration moves would have collided, and were replaced. With 1 mm "
-            f"of noise, that leaves about {detour.error * 1e3:.1f} mm of error at the tip, "
+            f"{detour.replaced} of the {detour.moves} calibration moves would have collided, and were replaced. "
+            f"With 1 mm of noise, that leaves about {detour.error * 1e3:.1f} mm of error at the tip, "
             f"where the usual moves leave {detour.usual * 1e3:.1f} mm"
         ] = True
     return [text for text, holds in found.items() if holds]

@@ -26,10 +26,12 @@ def check_joints(robot: Robot, angles: Array) -> None:
 
 def check_hand(robot: Robot, angles: Array, hand: Array) -> None:
     """Unless the tracker may stand anywhere, the hand must be about where some arm of the family would have it."""
+    if robot.finds_tracker:
+        return
     family = robot.family
     arms = family.from_unit(np.vstack([np.zeros(len(family)), np.eye(len(family))]))
     expected, *others = robot.chain.of(arms).tracked(angles)
-    if not robot.finds_tracker and (np.abs(hand - expected) > np.abs(others - expected).sum(0) + _SLACK).any():
+    if (np.abs(hand - expected) > np.abs(others - expected).sum(0) + _SLACK).any():
         raise PosecError(
             f"the hand is measured at {format_point(hand)}, but these joint angles put it near "
             f"{format_point(expected)}. "
