@@ -95,7 +95,9 @@ def _wrong_order(robot: Robot, fit: FamilyFit) -> str | None:
         for each in (fit, other)
     )
     explained = before - after > _CERTAIN / 2 and not _is_poor(robot, other) and _strain(other) < _STRAINED
-    return f"{describe_order(order, robot.joints)}. Check joint_names" if explained else None
+    if not explained or _is_certain(max(Changes(robot, other).simple())):
+        return None
+    return f"{describe_order(order, robot.joints)}. Check joint_names"
 
 
 def _angles(fit: FamilyFit) -> Array:
