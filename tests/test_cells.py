@@ -177,7 +177,7 @@ def test_a_saved_calibration_follows_the_cell_files_table(fr3, recording, tmp_pa
     first = posec.Calibration.from_samples(fr3, recording)
     Keeper(fr3, Store(tmp_path / "arm")).adopt(first)
     keeper = Keeper(fr3, Store(tmp_path / "arm"), stated=Stated(table_height=first.parameters["table_height"] + 0.01))
-    keeper.load_newest(1)
+    keeper.load_newest()
     assert keeper.in_force.parameters["table_height"] == pytest.approx(first.parameters["table_height"] + 0.01)
 
 

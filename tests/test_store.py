@@ -33,7 +33,7 @@ def start(tmp_path, fr3):
 
     def start(bundle=fr3, named=None):
         keeper = Keeper(bundle, Store(tmp_path / "arm" / f"{bundle.name}-{bundle.id}"))
-        keeper.load(named) if named else keeper.load_newest(1)
+        keeper.load(named) if named else keeper.load_newest()
         return keeper
 
     return start

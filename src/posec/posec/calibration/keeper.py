@@ -4,7 +4,6 @@ from pathlib import Path
 
 from posec.bundle import Bundle
 from posec.calibration import Calibration
-from posec.calibration.motion_network import needs_network
 from posec.calibration.recording import Recording
 from posec.calibration.stated import Stated
 from posec.calibration.store import Store
@@ -48,7 +47,7 @@ class Keeper:
         """Put a saved calibration in force, or raise PosecError."""
         self.in_force = self._open(path)
 
-    def load_newest(self, speed: float) -> Path | None:
+    def load_newest(self) -> Path | None:
         """Put the arm's newest calibration in force, whichever bundle made it, and return its file."""
         bundle, entries = self._bundle, self._store.newest()
         own = next((entry for entry in entries if entry.path.parent == self._store.folder), None)
@@ -63,9 +62,6 @@ class Keeper:
                 older, calibration.samples.angles, self._hands(calibration, calibration.samples.angles)
             ):
                 path, calibration = own.path, older
-        slowed = calibration.samples and calibration.samples.speed < speed == 1
-        if slowed and needs_network(bundle.robot):
-            raise PosecError("it was made with slowed probes, which measure only geometry. Calibrate again")
         self.in_force = calibration
         return path
 

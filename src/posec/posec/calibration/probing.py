@@ -121,7 +121,7 @@ class Procedure:
 
     def _note_route(self, wanted: Array, taken: Array) -> None:
         self._wanted, self._taken = [*self._wanted, *wanted], [*self._taken, *taken]
-        if replaced := int(np.not_equal(self._wanted, self._taken).any(-1).sum()):
+        if replaced := sum(not np.array_equal(*pair) for pair in zip(self._wanted, self._taken, strict=True)):
             error = TipError(self._robot, self._recorder.stated)
             self._recorder.detour = Detour(
                 replaced=replaced, moves=len(self._wanted) - 1, error=error(self._taken), usual=error(self._wanted)

@@ -1,7 +1,6 @@
 """Going to the start pose, gently and along a path that was checked. Like every move, this is a generator of steps."""
 
 from collections.abc import Generator, Iterator
-from itertools import count
 
 import numpy as np
 
@@ -22,7 +21,7 @@ _TIGHT_TIME = 1.0  # s
 _SETTLE_TIME = 5.0  # s
 _MOST_TRIM = 0.1  # rad
 _SLOW, _STOPPING_TIME = 0.1, 2.0  # rad/s, and the seconds to get below that before a path is planned
-_PIECES = 10  # of planning, between two looks at the arm
+_WORK_AT_ONCE = 1_000_000  # gaps, which take about 7 ms
 _PAUSE = 0.005  # s: the planning goes on at the next joint state
 
 
@@ -38,15 +37,15 @@ def _plan_at_rest(sensed: Sensed, limits: SafetyFilter) -> Generator[Step, None,
         return np.array([sensed.angles, start])
     yield from hold(sensed, sensed.angles.copy(), _STOPPING_TIME, lambda: np.abs(sensed.velocities).max() < _SLOW)
     origin = sensed.angles.copy()
-    planning = plan(FreeSpace(limits, origin), origin)
-    for piece in count(1):
+    planning = plan(free := FreeSpace(limits, origin), origin)
+    while True:
         try:
             next(planning)
         except StopIteration as done:
             return done.value
-        if piece % _PIECES == 0:
+        if free.work > _WORK_AT_ONCE:
+            free.work = 0
             yield mode.hold(origin, sensed)._replace(duration=_PAUSE)
-    raise AssertionError
 
 
 def follow(sensed: Sensed, path: Array, speed: float = 1) -> Iterator[Step]:

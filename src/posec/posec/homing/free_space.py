@@ -8,18 +8,20 @@ from posec.schema import Array
 
 ROOM = 0.01  # m that a path keeps beyond every margin, where its ends do
 _RESOLUTION = 0.03  # m: the most that any point can move between two poses that are checked
-_COARSE = 8  # times as far apart, for a first look
+_AT_ONCE = 70_000  # gaps, which still fit a processor's cache
+_CALL, _SOLVE = 30_000, 200_000  # gaps that take as long as the overhead of one call, and as a step of escape
 
 
 class FreeSpace:
     """Gaps (..., M) are the body's, and then the hand's to each face of the workspace.
 
     `bounds` (2, n) and the workspace are those that the guard allows to a move that begins at `origin`.
+    `work` counts the gaps that have been computed, which stands in for a clock.
     """
 
     def __init__(self, limits: SafetyFilter, origin: Array) -> None:
         robot, stated = limits.robot, limits.robot.config.limits
-        self.robot, self._kinematics = robot, limits.kinematics
+        self.robot, self._kinematics, self.work = robot, limits.kinematics, 0
         self._clearance = limits.body and limits.body.clearance
         self._box = limits.workspace and limits.workspace.box_from(origin)
         turn = np.array([np.minimum(origin, robot.start) - np.pi, np.maximum(origin, robot.start) + np.pi])
@@ -38,10 +40,13 @@ class FreeSpace:
         if self._box:
             hand = self._kinematics.hand(poses)
             parts += [hand - self._box[0], self._box[1] - hand]
-        return np.concatenate(parts, axis=-1)
+        gaps = np.concatenate(parts, axis=-1)
+        self.work += gaps.size + _CALL
+        return gaps
 
     def slopes(self, pose: Array, which: np.ndarray) -> Array:
         """How the gaps that `which` (M,) marks widen with each joint."""
+        self.work += _SOLVE
         rows, count = [], len(which) - 6 * bool(self._box)
         if self._clearance:
             pairs = which[:count].reshape(len(self._clearance.space.things), -1).nonzero()
@@ -58,11 +63,12 @@ class FreeSpace:
         """The poses to check on the way, from just after `a` up to `b`."""
         return np.linspace(a, b, int(np.abs(b - a) @ self.levers / _RESOLUTION) + 2)[1:]
 
-    def seems_to_join(self, a: Array, b: Array) -> bool:
-        return bool(self.is_free(self.line(a, b)[::-_COARSE]).all())
+    def in_chunks(self, poses: Array) -> list[Array]:
+        size = max(_AT_ONCE // max(len(self.least), 1), 1)
+        return [poses[first : first + size] for first in range(0, len(poses), size)]
 
     def joins(self, a: Array, b: Array) -> bool:
-        return self.seems_to_join(a, b) and bool(self.is_free(self.line(a, b)).all())
+        return all(self.is_free(chunk).all() for chunk in self.in_chunks(self.line(a, b)))
 
     def describe(self, pose: Array) -> str:
         """What is most in the way at `pose`."""

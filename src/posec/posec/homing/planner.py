@@ -21,7 +21,7 @@ _ESCAPE_STEPS = 80
 _ESCAPE_GAIN, _ESCAPE_TURN = 0.008, 0.05  # m and rad in one step
 _WATCHED = 0.03  # m: gaps below this are looked after on the way out
 _SLIP = 0.002  # m that a step may lose, since it is only linear
-_CHUNK = 20  # poses that are checked at once
+_COARSE = 8  # poses, of which a first look checks one
 _EXTENSIONS = 8000
 _LONGEST_EDGE = 1.5  # m that any point can move
 _SHORTCUTS = 12
@@ -74,13 +74,13 @@ def _escape(free: FreeSpace, origin: Array) -> Planning[list[Array]]:
 
 def _advance(free: FreeSpace, a: Array, b: Array) -> Planning[tuple[Array, Array | None]]:
     """The last free pose on the line from `a` to `b`, and the first that is not."""
-    line = free.line(a, b)
-    for first in range(0, len(line), _CHUNK):
-        clear = free.is_free(line[first : first + _CHUNK])
+    for chunk in free.in_chunks(free.line(a, b)):
+        clear = free.is_free(chunk)
         yield
         if not clear.all():
-            index = first + int(clear.argmin())
-            return (line[index - 1] if index else a), line[index]
+            index = int(clear.argmin())
+            return (chunk[index - 1] if index else a), chunk[index]
+        a = chunk[-1]
     return b, None
 
 
@@ -151,5 +151,9 @@ def _shorten(free: FreeSpace, path: list[Array], rng: np.random.Generator) -> Pl
 
 
 def _joins(free: FreeSpace, a: Array, b: Array) -> Planning[bool]:
-    yield
-    return free.seems_to_join(a, b) and (yield from _advance(free, a, b))[1] is None
+    line = free.line(a, b)
+    for chunk in [*free.in_chunks(line[::-_COARSE]), *free.in_chunks(line)]:
+        yield
+        if not free.is_free(chunk).all():
+            return False
+    return True

@@ -11,10 +11,10 @@ from rclpy.action.server import ServerGoalHandle
 
 from posec.calibration import Calibration
 from posec.calibration.keeper import Keeper
-from posec.calibration.motion_network import needs_network
 from posec.calibration.probing import Procedure
 from posec.calibration.recorder import Recorder
 from posec.calibration.store import Store
+from posec.control.modes import mode_of
 from posec.errors import CalibrationError, PosecError
 from posec.model.parameters import Table
 from posec.preflight import Finding, Preflight
@@ -131,7 +131,8 @@ class CalibrationNode(Mover):
             return self._keeper.fit(recorder.recording())
         except CalibrationError as refusal:
             # A late command that we cannot see looks like friction. It seldom happens twice.
-            if confirming or refusal.code != "OUT_OF_FAMILY" or not needs_network(self.robot):
+            under_torques = mode_of(self.robot).sends == "torques" and self.robot.family.dynamic.any()
+            if confirming or refusal.code != "OUT_OF_FAMILY" or not under_torques:
                 raise
             self._keeper.note_refusal(refusal.code)
             self.get_logger().warning(f"probing once more, to confirm: {refusal}")
@@ -148,7 +149,7 @@ class CalibrationNode(Mover):
             self._keeper.load(path := Path(settings.calibration_file).expanduser())
         elif settings.driver != "sim" or settings.arm_seed is not None:
             try:
-                path = self._keeper.load_newest(settings.speed)
+                path = self._keeper.load_newest()
             except PosecError as error:
                 self.get_logger().error(f"the saved calibration is not used: {error}")
         if calibration := self._keeper.in_force:

@@ -31,4 +31,4 @@ task:
     distance: [0.17, 1]
 # The clearance keeps the fingers above the puck, whichever way they point.
 probes: {count: 5, duration: 0.4, amplitude: 1, clearance: 0.25}
-training: {steps: 4000000, duration: 3.5, discount: 0.98, polish: 0.5, retries: 0.2, estimator_arms: 20000}
+training: {steps: 4000000, duration: 3.5, discount: 0.98, polish: 0.5, retries: 0.2}
