@@ -49,7 +49,7 @@ class Keeper:
 
     def load_newest(self) -> Path | None:
         """Put the arm's newest calibration in force, whichever bundle made it, and return its file."""
-        bundle, entries = self._bundle, self._store.newest()
+        entries = self._store.newest()
         own = next((entry for entry in entries if entry.path.parent == self._store.folder), None)
         newest = next((entry for entry in entries if entry is own or not self._is_of_other_arm(entry.path)), None)
         if newest is None or newest.kind != "json":
