@@ -159,6 +159,11 @@ def test_limits_are_never_wider_than_the_files(tmp_path, model, joint, stops):
     assert min(limits.torque) > 10
 
 
+def test_a_push_with_a_tilted_tool_is_said_aloud(tmp_path):
+    said = init_config(DATA / "slim_arm.urdf", tmp_path / "arm.yaml", "push")
+    assert "too few joints or too little room to hold the tool upright" in said[-1]
+
+
 def test_a_locked_joint_is_held_where_it_is_locked(tmp_path):
     robot, said = initialised(tmp_path, "joint_limits/locked_off_zero.urdf")
     assert robot.joints == ["j1", "j2", "j3", "j5", "j6"]

@@ -108,8 +108,8 @@ def _from_urdf(root: Element) -> mujoco.MjSpec:
             _copy_limits(joint, spec)
         elif joint.get("type") in _MOBILE:
             spec.add_text(name=f"mobile:{end_of(joint, 'child')}", data="yes")
-    for link in root.findall("link[inertial]"):
-        _copy_inertial(link.findall("inertial")[0], spec.body(link.get("name")))
+    for part in root.findall("link[inertial]"):
+        _copy_inertial(part.findall("inertial")[0], spec.body(part.get("name")))
     _complete(spec)
     return spec
 
@@ -228,7 +228,7 @@ def _check_limits(spec: mujoco.MjSpec) -> None:
         unit = np.pi / 180 if joint.compiler.degree and not slides else 1
         stated = tuple(joint.range * unit)
         try:
-            ends = joint_range(joint.name, *stated, slides)
+            ends = joint_range(joint.name, stated[0], stated[1], slides)
         except PosecError as error:
             spec.add_text(name=f"flaw:{joint.name}", data=str(error))
             ends = None

@@ -176,7 +176,7 @@ def _bulge(body: list[Capsule], joints: list[str], links: list[Link], tool_axis:
 
 def _draft(arm: dict[str, Any], links: list[Link], tool: Array) -> Robot:
     """As much of a robot as its kinematics and its clearance need."""
-    ones, everywhere = [1] * len(arm["joints"]), [(-np.finfo(float).max, np.finfo(float).max)] * 3
+    ones, everywhere = [1.0] * len(arm["joints"]), [(-np.finfo(float).max, np.finfo(float).max)] * 3
     sections = {
         "name": "draft",
         "arm": arm

@@ -1,6 +1,6 @@
 """Capsules around an arm's links, and boxes and cylinders around the rest of the robot."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
@@ -76,7 +76,7 @@ def fit_shapes(anatomy: Anatomy, read: dict[str, Surface]) -> Shapes:
         shapes = _obstacles(
             [moved(part, resting.poses[body]) for part in surfaces[body].parts], resting.poses[body], size
         )
-        shapes += [_sleeve(*bone, _GENEROUS * size) for bone in _bones(resting, body)] if unknown else []
+        shapes += [_sleeve(a, b, _GENEROUS * size) for a, b in _bones(resting, body)] if unknown else []
         around |= {names[body] + f" ({i + 1})" * (i > 0): shape for i, shape in enumerate(shapes)}
     if around:
         remarks.append(f"The rest of the model is an obstacle, of {len(around)} shape{'s' * (len(around) > 1)}.")
@@ -114,7 +114,7 @@ def _is_loose(model: mujoco.MjModel, body: int, base: int) -> bool:
 def _bones(resting: Resting, body: int) -> list[Array]:
     """From a link's origin to that of each link that it carries, (2, 3)."""
     children = np.flatnonzero(resting.model.body_parentid[1:] == body) + 1
-    return [resting.poses[[body, end], :3, 3] for end in (children if len(children) else [body])]
+    return [resting.poses[[body, int(end)], :3, 3] for end in (children if len(children) else [body])]
 
 
 def _capsules(
@@ -214,7 +214,7 @@ def _sleeve(start: Array, end: Array, radius: float) -> Obstacle:
 
 
 def _shape(shape: str, position: Array, turn: Array, **sizes: Array | float) -> Obstacle:
-    numbers = {"position": position, "rpy": roll_pitch_yaw(turn)} | sizes
+    numbers: dict[str, Any] = {"position": position, "rpy": roll_pitch_yaw(turn)} | sizes
     plain = {key: (np.round(value, 4) + 0.0).tolist() for key, value in numbers.items()}
     return Obstacle.parse({"shape": shape} | plain, "the rest of the model")
 

@@ -75,9 +75,12 @@ def lay_out(placer: Placer, task: str, floor: float) -> tuple[dict[str, Any], st
     side = max(_SIDES, key=lambda side: toward @ _SIDES[side])
     sides = " by ".join(f"{100 * width:.0f}" for width in np.ptp(values["goal"], axis=1)[: 3 - (task == "push")])
     why = "" if side == "+x" else ", where it has more room than towards +x"
+    tilts = " The arm has too few joints or too little room to hold the tool upright. Check how it meets the puck."
     return values, (
         f"The table is at a height of {values['table'] + 0:.3f} m. The goals span {sides} cm, towards {side} of the "
         f"arm{why}. There and at the start pose, the arm is clear of itself, the table and the rest of the model."
+        + tilts
+        * (task == "push" and not values["keep_orientation"])
     )
 
 

@@ -30,7 +30,8 @@ class Start(NamedTuple):
 
 
 def sample_poses(limits: Array) -> Array:
-    return np.random.default_rng(0).uniform(*_one_turn(limits), (3000, limits.shape[1]))
+    low, high = _one_turn(limits)
+    return np.random.default_rng(0).uniform(low, high, (3000, limits.shape[1]))
 
 
 def reach_of(kinematics: Kinematics, limits: Array) -> float:

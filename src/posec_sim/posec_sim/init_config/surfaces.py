@@ -119,7 +119,7 @@ def _of_mjcf(path: Path, tally: _Tally) -> dict[str, Surface]:
         chosen = colliding if len(colliding) else geoms
         lost = [file for link, file, collides in missing if link == name and (collides or not len(colliding))]
         parts = [
-            tally.add(_mjcf_shape(model, geom)) @ rotation_of(model.geom_quat[geom]).T + model.geom_pos[geom]
+            tally.add(_mjcf_shape(model, int(geom))) @ rotation_of(model.geom_quat[geom]).T + model.geom_pos[geom]
             for geom in chosen
         ]
         surfaces[name] = Surface(parts, f"{lost[0]} was not found" if lost else "")

@@ -75,7 +75,7 @@ def find_tool(resting: Resting, surfaces: list[Surface], named: str | None) -> T
 
 def _farthest(frames: list[_Frame]) -> _Frame:
     """Of several at one place, ROS-Industrial's tool0, or else the last."""
-    return max(reversed(frames), key=lambda each: (round(length(each.pose[:3, 3]), 4), each.name.endswith("tool0")))
+    return max(reversed(frames), key=lambda each: (length(each.pose[:3, 3]).round(4), each.name.endswith("tool0")))
 
 
 def _direction(resting: Resting, hand: Array, outline: Array) -> Array:
