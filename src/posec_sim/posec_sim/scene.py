@@ -9,6 +9,7 @@ from posec.model.robot import Robot
 from posec.schema import Array
 from posec_sim.drivers import driver_of
 from posec_sim.tasks import Task
+from posec_sim.tasks.task import ROD
 
 _CAPSULE = mujoco.mjtGeom.mjGEOM_CAPSULE
 _LOOK = {"contype": 0, "conaffinity": 0, "density": 0, "rgba": [0.85, 0.86, 0.9, 1]}
@@ -97,7 +98,7 @@ class Scene:
             axis = matvec(robot.chain.origins[-1, :3, :3], np.array(config.arm.tool_axis, float))
             end = origins[-1] - size * axis / np.linalg.norm(axis)
             rod = {"contype": 1, "conaffinity": 0, "density": 0, "friction": [0.3, 0, 0], "priority": 1}
-            _add_rod(last, flange, end, size, rgba=[0.2, 0.22, 0.26, 1], **rod)
+            _add_rod(last, flange, end, size, name=ROD, rgba=[0.2, 0.22, 0.26, 1], **rod)
         if robot.family.of_kind(Payload).any():
             mass = max(payload, 1e-6)
             load = last.add_body(name="payload", pos=(flange + origins[-1]) / 2, mass=mass, ipos=[0, 0, 0])

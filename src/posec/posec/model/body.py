@@ -38,8 +38,13 @@ class Body:
         if arm.tool_radius or (self._longest != flange).any():
             radius, along = self.tool_radius, self._longest - flange
             # The rod's rounded end stops at the tip.
-            ends = (flange.tolist(), (self._longest - along * min(1, radius / max(length(along), 1e-9))).tolist())
-            rows.append(_Row(Capsule(link=TOOL, joint=arm.joints[-1], ends=ends, radius=radius), radius))
+            end = self._longest - along * min(1, radius / max(float(length(along)), 1e-9))
+            rows.append(
+                _Row(
+                    Capsule(link=TOOL, joint=arm.joints[-1], ends=(flange.tolist(), end.tolist()), radius=radius),
+                    radius,
+                )
+            )
         carriers = {None: -1} | {joint: index for index, joint in enumerate(arm.joints)}
         rows.sort(key=lambda row: carriers[row.capsule.joint])
         self.links, spheres = list[str](), np.zeros((0, 7))
@@ -80,7 +85,7 @@ def _skeleton(robot: Robot) -> list[_Row]:
     core, rows = _CORE * size, []
     for joint, step, share in zip(robot.joints, steps, np.linspace(*_GENEROUS, len(steps)), strict=True):
         # The last link ends at the flange, and so must its core.
-        end = step * max(0, 1 - core / max(length(step), 1e-9)) if joint == robot.joints[-1] else step
+        end = step * max(0, 1 - core / max(float(length(step)), 1e-9)) if joint == robot.joints[-1] else step
         capsule = Capsule(
             link=f"the link after {joint}", joint=joint, ends=((0, 0, 0), end.tolist()), radius=share * size
         )

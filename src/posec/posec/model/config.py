@@ -126,6 +126,7 @@ class Puck(Record):
     height: Positive = 0.04
     mass: Range = (0.05, 0.2)
     friction: Range = (0.2, 0.6)
+    rod_friction: Range | None = None
     slide_damping: Positive | None = None
     slide_armature: NonNegative = 0.04
     place: tuple[float, float] | None = None
@@ -135,7 +136,7 @@ class Puck(Record):
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
-        if self.mass[0] <= 0 or self.friction[0] < 0:
+        if self.mass[0] <= 0 or min(*self.friction, *(self.rod_friction or ())) < 0:
             raise ValueError("mass must be above zero, and friction cannot be negative")
         if self.held and (self.place or self.slide_damping):
             raise ValueError("an object that is `held` can have no `place` and no `slide_damping`")

@@ -33,7 +33,7 @@ class Solids:
         """The direction (m, 3) in which each of `points` gets away from its own one of the `solids` (m,)."""
         axes = self.axes[solids]
         nudged = matvec(axes, points - self.centers[solids]).T[:, None] + _NUDGE * np.eye(3, 4)[..., None]
-        distances = _distance(*nudged, self._sizes[:, solids])
+        distances = _distance(nudged[0], nudged[1], nudged[2], self._sizes[:, solids])
         return matvec(axes.swapaxes(-1, -2), (distances[:3] - distances[3]).T / _NUDGE)
 
     def tops(self) -> Array:

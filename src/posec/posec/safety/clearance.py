@@ -21,6 +21,7 @@ _MOUNTED = 0.03  # m: an obstacle that a part never gets this clear of is what t
 _SHOULDER = 2  # joints, whose links may touch that
 _NOT_NEIGHBOURS = 2  # joints between two links. Neighbours are kept apart by their joint's range
 _ROUNDING = 1e-12  # m²
+_EVEN_SPREAD = 3**-0.5  # the deviation of an error that lies anywhere within 1 to each side
 _SAMPLES = 64  # poses
 
 
@@ -90,7 +91,7 @@ class Space:
         levers = np.where(robot.chain.slides, 1, length(cross(axes, placed.points[:, None] - placed.frames[:, :3, 3])))
         squares = (levers * turns) ** 2 + shifts.reshape(-1, 3).max(-1) ** 2
         stretches = np.cumsum([*lengths[:-1], 0])[body.carriers + 1]
-        return np.array([np.sqrt((squares * body.moved_by).sum(-1)), stretches])
+        return np.array([_EVEN_SPREAD * np.sqrt((squares * body.moved_by).sum(-1)), stretches])
 
     def _leave_out_what_is_built_close(self) -> None:
         robot, body, count = self.robot, self.body, self.solid_count
@@ -100,7 +101,7 @@ class Space:
         unwatched[count:] |= (apart < _NOT_NEIGHBOURS) | (not self._watches_itself)
         names = np.array(body.links)[body.link_of]
         for pair in robot.config.arm.never_touch:
-            first, second = np.equal.outer(pair, names)
+            first, second = (names == link for link in pair)
             unwatched[count:] |= (np.outer(first, second) | np.outer(second, first))[: len(apart)]
         clearance = self._clearance(robot.family.center)
         unwatched[count - 1 :] |= self._clearance(None).at(robot.start)[count - 1 :] < _BY_DESIGN

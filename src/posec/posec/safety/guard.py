@@ -61,7 +61,10 @@ class Guard:
     def set_arm_estimate(self, arms: Array | None) -> None:
         """What calibration found, (..., P), or None for an arm that is not calibrated. Call it between moves."""
         assumed = self.robot.family.cautious if arms is None else arms
-        self._effects, clearance = self.robot.family.effects(assumed), self.space and self.space.clearance(arms)
+        self._effects, clearance = (
+            self.robot.family.effects(assumed),
+            self.space.clearance(arms) if self.space else None,
+        )
         self.filter = SafetyFilter(self.robot, self.robot.chain.of(assumed), self._speed, clearance)
 
     def begin(self) -> None:

@@ -86,6 +86,7 @@ task:
     height: 0.04
     mass: [0.05, 0.2]
     friction: [0.2, 0.6]
+    rod_friction: [0.1, 0.9]
     offset: [[-0.12, 0.12], [-0.25, 0.25]]
     distance: [0.1, 0.25]
 probes: {count: 4, duration: 1.6, amplitude: 0.5, clearance: 0.05, sweep: 5.6}

@@ -24,6 +24,7 @@ from posec_sim.init_config.anatomy import Anatomy, find_arm
 from posec_sim.init_config.body import fit_shapes
 from posec_sim.init_config.layout import PUCK, find_mount, lay_out
 from posec_sim.init_config.motors import guess_motors
+from posec_sim.init_config.pairs import never_touch
 from posec_sim.init_config.placement import Placer, reach_of
 from posec_sim.init_config.surfaces import read_surfaces
 from posec_sim.init_config.tool import find_tool
@@ -59,14 +60,12 @@ class _Starter(NamedTuple):
     sweep: float
     amplitude: float
     payload_share: float
-    estimator_arms: int
     step_factor: int
 
 
-# Under torque probes a stiff joint may not move at all, and the network needs more arms to learn its doubt.
 _STARTERS = {
-    "position": _Starter(10, [0, 0], _UNDER_TARGETS, 4, 1.6, 5.6, 0.4, 1, 4000, 1),
-    "effort": _Starter(20, [0, 0.02], _UNDER_TORQUES, 5, 0.6, 0, 0.8, 0.1, 12_000, 3),
+    "position": _Starter(10, [0, 0], _UNDER_TARGETS, 4, 1.6, 5.6, 0.4, 1, 1),
+    "effort": _Starter(20, [0, 0.02], _UNDER_TORQUES, 5, 0.6, 0, 0.8, 0.1, 3),
 }
 
 
@@ -106,9 +105,13 @@ def init_config(
     }
     around = dict(shapes.surroundings)
 
-    def placer() -> Placer:
-        return Placer(_draft(section | {"body": shapes.body, "surroundings": around}, links, lengths), limits)
+    def draft(**more: object) -> Robot:
+        return _draft(section | {"body": shapes.body, "surroundings": around} | more, links, lengths)
 
+    def placer() -> Placer:
+        return Placer(draft(never_touch=apart), limits)
+
+    apart = never_touch(draft(), resting, shapes.surfaces, limits)
     foot = resting.poses[shapes.base, :3, 3]
     mount = find_mount(placer(), resting.model.body(shapes.base).name, foot[2])
     if mount.hangs and not around:
@@ -126,6 +129,7 @@ def init_config(
     lines = {
         "arguments": f"  arguments: {_yaml(arguments)}  # of the xacro file\n" if arguments else "",
         "body": "".join(f"\n    - {_flow(capsule)}" for capsule in shapes.body) or " []",
+        "never_touch": _yaml(apart),
         "surroundings": "".join(f"\n    {_yaml(name)}: {_flow(shape)}" for name, shape in around.items()) or " {}",
     }
     text = _fill_templates(values, lines, tooled, size, task, mode)
@@ -233,7 +237,6 @@ def _fill_templates(
         # Rewards summed over many noisy steps would blur the last millimetres of a reach.
         "lookahead": 5 if task == "push" else 2,
         "retries": 0.3 if task == "push" else 0,
-        "estimator_arms": starter.estimator_arms,
         "steps": starter.step_factor * (1_200_000 if on_any_table else 2_500_000 if task == "push" else 400_000),
         "batch_arms": 128 if on_any_table else 256,
     }

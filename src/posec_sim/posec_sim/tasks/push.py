@@ -7,7 +7,7 @@ from posec.errors import PosecError
 from posec.model.config import Puck
 from posec.model.kinematics import length
 from posec.schema import Array
-from posec_sim.tasks.task import State, Task, distance, nearness
+from posec_sim.tasks.task import ROD, State, Task, distance, nearness
 
 _WORST = -2.0  # of the shaped reward
 _RESTING, _PRESSING = 0.3, 0.7  # radii: a rod rests this far from the puck, and presses this far on from there
@@ -51,6 +51,8 @@ class Push(Task):
         spec.geom("object").mass = rng.uniform(*self.puck.mass)
         # MuJoCo takes the greater friction of two geoms.
         spec.geom("object").friction[0] = spec.geom("table").friction[0] = rng.uniform(*self.puck.friction)
+        if self.puck.rod_friction and (rod := spec.geom(ROD)) is not None:
+            rod.friction[0] = rng.uniform(*self.puck.rod_friction)
 
     def draw(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
         goals, _ = super().draw(rng, count)

@@ -10,6 +10,8 @@ from posec.model.kinematics import length
 from posec.model.robot import Robot
 from posec.schema import Array
 
+ROD = "posec rod"  # the name of the tool's geom
+
 
 class State(NamedTuple):
     """After a step: true positions (n, 3), the sum of the squared actions, and the distance that decides success.
