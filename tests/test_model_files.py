@@ -159,6 +159,14 @@ def test_limits_are_never_wider_than_the_files(tmp_path, model, joint, stops):
     assert min(limits.torque) > 10
 
 
+@pytest.mark.parametrize(("aside", "pairs"), [(0.045, (("upper", "wrist"),)), (0, ())])
+def test_links_whose_capsules_meet_are_excused_only_if_they_cannot_touch(tmp_path, aside, pairs):
+    plate = f'<geom type="box" size="0.15 0.003 0.05" pos="0 {aside} 0.05" mass="1"/>'
+    joint = '><joint name="j2" axis="0 1 0"/>'
+    robot, _ = initialised(tmp_path, edited(MJCF, joint + "<geom/>", f' name="upper"{joint}{plate}'))
+    assert robot.config.arm.never_touch == pairs
+
+
 def test_a_push_with_a_tilted_tool_is_said_aloud(tmp_path):
     said = init_config(DATA / "slim_arm.urdf", tmp_path / "arm.yaml", "push")
     assert "too few joints or too little room to hold the tool upright" in said[-1]

@@ -208,8 +208,12 @@ def _collides(geom: mujoco.MjsGeom) -> bool:
 
 def _only_for_looks(body: mujoco.MjsBody) -> list[mujoco.MjsGeom]:
     """These are the large meshes, which take seconds to load."""
-    needless = body.explicitinertial and any(map(_collides, body.geoms))
+    needless = (body.explicitinertial or _is_fixed(body)) and any(map(_collides, body.geoms))
     return [geom for geom in body.geoms if needless and geom.meshname and not _collides(geom)]
+
+
+def _is_fixed(body: mujoco.MjsBody) -> bool:
+    return body.name == "world" or (not body.joints and _is_fixed(body.parent))
 
 
 def _drop(spec: mujoco.MjSpec, geoms: list[mujoco.MjsGeom]) -> None:
