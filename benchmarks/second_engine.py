@@ -16,7 +16,7 @@ from posec_drake.judge import Run
 from posec_drake.setups import CONDITIONS
 from posec_drake.truth import intervals_hold, tip_error
 
-FINAL_SEED = 16_000  # tuning used seeds below 100
+FINAL_SEED = 16_100  # tuning used seeds below 100, and earlier policies met 16,000
 WALL_AND_POST = {
     "wall": {"shape": "plane", "position": [0.72, 0, 0], "normal": [-1, 0, 0]},
     "post": {"shape": "cylinder", "position": [0.5, 0.55, 0.5], "radius": 0.02, "height": 1},
