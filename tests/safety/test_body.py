@@ -100,7 +100,7 @@ def test_a_policy_that_drives_at_obstacles_never_reaches_them(mode):
     clearance = episodes.guard.filter.body.clearance
     closest = clearance.at(np.array(nearest))[..., :2, :].min((-2, -1)).argmin(0)
     for row, arm in enumerate(arms):
-        assert 0.01 < least_distance(robot, arm, nearest[closest[row]][row], obstacles) < 0.12
+        assert 0.01 < least_distance(robot, arm, nearest[closest[row]][row], obstacles) < 0.15
 
 
 def test_an_arm_is_not_folded_into_itself():
@@ -142,15 +142,18 @@ def test_a_stored_bundle_without_a_body_gets_a_generous_one():
 
 def test_a_table_that_the_cell_file_describes_does_not_keep_the_tool_from_its_work():
     table = {"bench": {"shape": "box", "position": [0.3, 0, -0.025], "size": [1.2, 1, 0.05]}}
-    cell = Lockstep("fr3_pusher", arm={"table_height": 0}, obstacles=table)
-    assert cell.run_episode(cell.exact_calibration()).success
+    cell = Lockstep("fr3_pusher", arm={"table_height": 0, "servo_gain": 1}, obstacles=table)
+    calibration = cell.calibrate(table_height="touch")
+    assert calibration.parameters["table_height"] == pytest.approx(0, abs=0.01)
+    assert cell.run_episode(calibration).success
 
 
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"normal": [0, 1, 0], "position": [0, 3, 0]}, "obstacles.wall: at the start pose, .* is inside it"),
+        ({"normal": [0, 1, 0], "position": [0, 3, 0]}, "obstacles.wall: at the start pose, .* is inside it "),
         ({"position": [0, 0.05, 0]}, "is inside it or its margin"),
+        ({"position": [0, 0, 0.22], "normal": [0, 0, 1]}, "with the longest tool"),
         ({"position": [0, 350, 0]}, "wall.position.1: .*less than or equal to 100"),
         ({"normal": [0, 0, 0]}, "needs a direction"),
         ({"shape": "box"}, "a box needs size, and takes no normal"),

@@ -39,12 +39,7 @@ class Body:
             radius, along = self.tool_radius, self._longest - flange
             # The rod's rounded end stops at the tip.
             end = self._longest - along * min(1, radius / max(float(length(along)), 1e-9))
-            rows.append(
-                _Row(
-                    Capsule(link=TOOL, joint=arm.joints[-1], ends=(flange.tolist(), end.tolist()), radius=radius),
-                    radius,
-                )
-            )
+            rows.append(_row(TOOL, arm.joints[-1], [flange, end], radius, radius))
         carriers = {None: -1} | {joint: index for index, joint in enumerate(arm.joints)}
         rows.sort(key=lambda row: carriers[row.capsule.joint])
         self.links, spheres = list[str](), np.zeros((0, 7))
@@ -86,8 +81,10 @@ def _skeleton(robot: Robot) -> list[_Row]:
     for joint, step, share in zip(robot.joints, steps, np.linspace(*_GENEROUS, len(steps)), strict=True):
         # The last link ends at the flange, and so must its core.
         end = step * max(0, 1 - core / max(float(length(step)), 1e-9)) if joint == robot.joints[-1] else step
-        capsule = Capsule(
-            link=f"the link after {joint}", joint=joint, ends=((0, 0, 0), end.tolist()), radius=share * size
-        )
-        rows.append(_Row(capsule, core))
+        rows.append(_row(f"the link after {joint}", joint, [0 * end, end], share * size, core))
     return rows
+
+
+def _row(link: str, joint: str, ends: list[Array], radius: float, core: float) -> _Row:
+    capsule = {"link": link, "joint": joint, "ends": [end.tolist() for end in ends], "radius": radius}
+    return _Row(Capsule.parse(capsule, link), core)

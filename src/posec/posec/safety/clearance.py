@@ -1,6 +1,7 @@
 """How far each part of an arm is from the obstacles, the table and the arm's other parts."""
 
 from collections.abc import Mapping
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from posec.schema import Array
 
 TABLE = "the table"
 _SELF_MARGIN = 0.01  # m, between two links, and from a link to the table
+_UNDER_TORQUES = 0.03  # m more from obstacles, since damping at the control rate brakes only weakly
 _BY_DESIGN = 0.015  # m: parts that are nearer than this to their margin at the start pose were built that way
 _FLUSH = 0.005  # m above the table, up to which an obstacle is part of it
 _MOUNTED = 0.03  # m: an obstacle that a part never gets this clear of is what the arm stands on
@@ -52,6 +54,7 @@ class Space:
         self.things = [*self.obstacles, TABLE, *(self.body.links[link] for link in inner)]
         self._unwatched = np.zeros((len(self.things), len(self.body.radii)), bool)
         self._doubts = self._measure_doubts()
+        self._leave_the_table_to_calibration()
         self._leave_out_what_is_built_close()
 
     def clearance(self, arms: Array | None) -> "Clearance | None":
@@ -63,6 +66,7 @@ class Space:
         kinematics = self.robot.chain.of(self.robot.family.cautious if arms is None else arms)
         stretched = stretched * (arms is None)
         margins = np.array([each.margin for each in self.obstacles.values()]).reshape(-1, 1)
+        margins = margins + _UNDER_TORQUES * (self.robot.config.control.mode == "effort")
         around = np.vstack([margins + body.radii + turned + stretched, body.cores])
         # The tool works close to the table, however the cell file describes that.
         table = self.robot.config.task.table + kinematics.table_rise[..., None]
@@ -93,6 +97,13 @@ class Space:
         stretches = np.cumsum([*lengths[:-1], 0])[body.carriers + 1]
         return np.array([_EVEN_SPREAD * np.sqrt((squares * body.moved_by).sum(-1)), stretches])
 
+    def _leave_the_table_to_calibration(self) -> None:
+        """An obstacle right under the goals is the table. The tool goes by its measured height, and may touch it."""
+        robot, tops = self.robot, self.solids.tops()
+        for solid in np.flatnonzero(tops[:-1] <= robot.highest_table + _FLUSH) if self._has_table else ():
+            corners = np.array(list(product(*robot.config.task.goal[:2], [tops[solid]])))
+            self._unwatched[solid] |= self.body.is_tool & (self.solids.distances(corners)[solid] < _FLUSH).all()
+
     def _leave_out_what_is_built_close(self) -> None:
         robot, body, count = self.robot, self.body, self.solid_count
         unwatched, carriers = self._unwatched, body.carriers
@@ -103,18 +114,20 @@ class Space:
         for pair in robot.config.arm.never_touch:
             first, second = (names == link for link in pair)
             unwatched[count:] |= (np.outer(first, second) | np.outer(second, first))[: len(apart)]
-        clearance = self._clearance(robot.family.center)
-        unwatched[count - 1 :] |= self._clearance(None).at(robot.start)[count - 1 :] < _BY_DESIGN
-        if not (touching := clearance.at(robot.start)[: count - 1] < 0).any():
+        clearance, uncalibrated = self._clearance(robot.family.center), self._clearance(None).at(robot.start)
+        unwatched[count - 1 :] |= uncalibrated[count - 1 :] < _BY_DESIGN
+        if not (touching := np.minimum(clearance.at(robot.start), uncalibrated)[: count - 1] < 0).any():
             return
-        poses = np.random.default_rng(0).uniform(*robot.ranges.clip(-np.pi, np.pi), (_SAMPLES, len(robot.joints)))
+        low, high = robot.ranges.clip(-np.pi, np.pi)
+        poses = np.random.default_rng(0).uniform(low, high, (_SAMPLES, len(robot.joints)))
         mounted = (clearance.at(poses).max(0)[: count - 1] < _MOUNTED) & (carriers < _SHOULDER)
         for thing, sphere in np.argwhere(touching & ~mounted).tolist():
             if (name := self.things[thing]) in self.stated:
                 raise PosecError(
-                    f"obstacles.{name}: at the start pose, {body.links[body.link_of[sphere]]} is inside it or its "
-                    "margin. Check its position and size, in metres in the base's frame, and that a plane's normal "
-                    "points at the arm. Otherwise move it, or train with another arm.start"
+                    f"obstacles.{name}: at the start pose, and with the longest tool that the bundle allows, "
+                    f"{body.links[body.link_of[sphere]]} is inside it or its margin. Check its position and size, in "
+                    "metres in the base's frame, and that a plane's normal points at the arm. Otherwise move it, or "
+                    "train with another arm.start"
                 )
         unwatched[: count - 1] |= touching
 

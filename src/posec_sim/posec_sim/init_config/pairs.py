@@ -24,7 +24,7 @@ def never_touch(draft: Robot, resting: Resting, surfaces: list[Surface], limits:
         return pairs
     for inner in range(-1, len(draft.joints) - 2):
         poses, between = np.zeros((_GRID**2, len(draft.joints))), slice(inner + 1, inner + 3)
-        poses[:, between] = list(product(*np.linspace(*limits[:, between], _GRID).T))
+        poses[:, between] = list(product(*np.linspace(limits[0, between], limits[1, between], _GRID).T))
         first, second = ((body.carriers == carrier) & ~body.is_tool for carrier in (inner, inner + 2))
         gaps = clearance.at(poses)[:, space.solid_count + np.flatnonzero(first)][..., second]
         if not (meeting := (gaps < 0).any((1, 2))).any():
