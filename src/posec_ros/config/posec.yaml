@@ -15,7 +15,7 @@
     # table_height: 0.0  # in base_frame; without it, the table is found under object and goal
 
     # What the whole arm stays clear of, in base_frame: see docs/obstacles.md.
-    # obstacles:
+    # obstacles:  # by name
     #   wall: {shape: plane, position: [0.9, 0.0, 0.0], normal: [-1.0, 0.0, 0.0]}
     #   post: {shape: cylinder, position: [0.5, 0.6, 0.5], radius: 0.02, height: 1.0, margin: 0.05}
     #   screen: {shape: box, position: [0.0, -0.7, 0.3], size: [0.6, 0.05, 0.4], rpy: [0.0, 0.0, 0.3]}

@@ -21,8 +21,8 @@ _TIGHT_TIME = 1.0  # s
 _SETTLE_TIME = 5.0  # s
 _MOST_TRIM = 0.1  # rad
 _SLOW, _STOPPING_TIME = 0.1, 2.0  # rad/s, and the seconds to get below that before a path is planned
-_WORK_AT_ONCE = 1_000_000  # gaps, which take about 7 ms
-_PAUSE = 0.005  # s: the planning goes on at the next joint state
+_WORK_AT_ONCE = 250_000  # gaps, which take 3 to 6 ms
+_PAUSE = 0.02  # s from one such piece to the next, which leaves a node time for its messages
 
 
 def go_home(sensed: Sensed, limits: SafetyFilter, speed: float = 1) -> Iterator[Step]:

@@ -7,6 +7,7 @@ from collections.abc import Generator
 from itertools import pairwise
 
 import numpy as np
+from numpy.random import default_rng  # now, since a first import would hold a node up in mid-move
 
 from posec.errors import CalibrationError
 from posec.homing.free_space import ROOM, FreeSpace
@@ -37,7 +38,7 @@ def plan(free: FreeSpace, origin: Array) -> Planning[Array]:
     _, blocked = yield from _advance(free, way_out[-1], goal)
     if blocked is None:
         return np.array([*way_out, goal])
-    rng = np.random.default_rng(_SEED)
+    rng = default_rng(_SEED)
     if (path := (yield from _connect(free, way_out[-1], goal, rng))) is None:
         raise _no_path(f"on the straight way {free.describe(blocked)}, and no way round was found")
     return np.array([*way_out[:-1], *(yield from _shorten(free, path, rng))])
