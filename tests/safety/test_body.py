@@ -103,6 +103,16 @@ def test_a_policy_that_drives_at_obstacles_never_reaches_them(mode):
         assert 0.01 < least_distance(robot, arm, nearest[closest[row]][row], obstacles) < 0.15
 
 
+def test_a_target_keeps_clear_however_the_arm_is_moving():
+    """A gap that one pass of the filter has closed off must not be forgotten by the next."""
+    robot, rng = robots()[0], np.random.default_rng(0)
+    post = {"post": POST["post"] | {"position": [0.52, -0.07, 0.1], "height": 0.6}}
+    limits = SafetyFilter.within(Space(robot, post), arms := np.tile(robot.family.center, (400, 1)))
+    angles, velocities = np.tile(robot.start, (len(arms), 1)), rng.uniform(-0.6, 0.6, (len(arms), 7))
+    targets = limits(angles + rng.normal(0, 1, angles.shape), angles, velocities)
+    assert limits.body.clearance.at(targets).min() > -0.001
+
+
 def test_an_arm_is_not_folded_into_itself():
     cell = Lockstep("fr3_pusher", arm={"tool_length": 0.25, "table_height": -0.1})
     config = cell.robot.config

@@ -25,6 +25,7 @@ class Situation:
     as far out as, for an arm that began outside its position limits.
     A torque is sent with `gravity` added, `elapsed` seconds after the `previous` such sum.
     `braking` (...) marks the arms that have been stopped and are not yet still.
+    `close` marks the body's gaps that some pass of the filter has had to look after. Every later pass does so too.
     """
 
     kinematics: Kinematics
@@ -37,6 +38,7 @@ class Situation:
     previous: Array | None = None
     elapsed: float = np.inf
     braking: np.ndarray | None = None
+    close: np.ndarray | bool = False
 
     @cached_property
     def hand_and_jacobian(self) -> tuple[Array, Array]:

@@ -62,7 +62,7 @@ class BodyLimit(Limit):
     def targets(self, near: Array, arms: Situation) -> Constraint | None:
         placed, gaps = self._room(arms.angles)
         moved, share = self.clearance.place(near).points - placed.points, min(_CLOSING * arms.duration, _MOST_CLOSED)
-        close = share * gaps < _NEARLY * self.clearance.travel(moved) + _LEAST_TRAVEL
+        close = arms.close = arms.close | (share * gaps < _NEARLY * self.clearance.travel(moved) + _LEAST_TRAVEL)
         if not close.any():
             return None
         rows, widened = self.clearance.slopes(placed, pairs := close.nonzero(), moved)
