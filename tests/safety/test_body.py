@@ -11,6 +11,7 @@ from posec.model.solids import Solids
 from posec.model.transforms import from_euler, quaternion
 from posec.safety import SafetyFilter
 from posec.safety.clearance import Space
+from posec.safety.limits import Situation
 from posec_sim.cell import load_cell
 from posec_sim.episodes import Episodes
 from posec_sim.world import World
@@ -104,13 +105,21 @@ def test_a_policy_that_drives_at_obstacles_never_reaches_them(mode):
 
 
 def test_a_target_keeps_clear_however_the_arm_is_moving():
-    """A gap that one pass of the filter has closed off must not be forgotten by the next."""
     robot, rng = robots()[0], np.random.default_rng(0)
     post = {"post": POST["post"] | {"position": [0.52, -0.07, 0.1], "height": 0.6}}
     limits = SafetyFilter.within(Space(robot, post), arms := np.tile(robot.family.center, (400, 1)))
     angles, velocities = np.tile(robot.start, (len(arms), 1)), rng.uniform(-0.6, 0.6, (len(arms), 7))
     targets = limits(angles + rng.normal(0, 1, angles.shape), angles, velocities)
     assert limits.body.clearance.at(targets).min() > -0.001
+
+
+def test_a_gap_that_one_pass_of_the_filter_has_closed_off_is_not_forgotten_by_the_next():
+    robot = robots()[0]
+    limits, angles = SafetyFilter.within(Space(robot, WALL), robot.family.center), robot.start + 0.35 * FIRST
+    arms = Situation(limits.kinematics, angles, 0 * angles, robot.period)
+    assert limits.body.targets(angles, arms) is None
+    rows = limits.body.targets(angles + 0.1 * FIRST, arms).rows
+    np.testing.assert_array_equal(limits.body.targets(angles, arms).rows, rows)
 
 
 def test_an_arm_is_not_folded_into_itself():
