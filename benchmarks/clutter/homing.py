@@ -2,7 +2,6 @@
 
 import time
 from collections import Counter
-from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from posec.bundle import Bundle
 from posec.errors import CalibrationError
 from posec.homing import follow
 from posec.homing.free_space import FreeSpace
-from posec.homing.planner import plan
+from posec.homing.planner import Planning, plan
 from posec.safety import SafetyFilter
 from posec.safety.clearance import Space
 from posec.sensing.joints import JointState
@@ -40,7 +39,8 @@ class TrueSpace(FreeSpace):
         return self._meshes.contact(pose)
 
 
-def finished(planning: Generator[None, None, np.ndarray]) -> np.ndarray | CalibrationError:
+def finished(planning: Planning[Any]) -> Any:
+    """The path, or the refusal."""
     try:
         while True:
             next(planning)

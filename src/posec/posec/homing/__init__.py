@@ -8,7 +8,7 @@ from posec.control.modes import HOME, Step, mode_of
 from posec.control.motion import STILL, hold
 from posec.errors import CalibrationError
 from posec.homing.free_space import FreeSpace
-from posec.homing.planner import plan
+from posec.homing.planner import Path, plan
 from posec.safety import SafetyFilter
 from posec.schema import Array
 from posec.sensing.poses import Sensed
@@ -31,10 +31,10 @@ def go_home(sensed: Sensed, limits: SafetyFilter, speed: float = 1) -> Iterator[
     yield from follow(sensed, path, speed)
 
 
-def _plan_at_rest(sensed: Sensed, limits: SafetyFilter) -> Generator[Step, None, Array]:
+def _plan_at_rest(sensed: Sensed, limits: SafetyFilter) -> Generator[Step, None, Path]:
     mode, start = mode_of(sensed.robot), sensed.robot.start
     if np.abs(sensed.angles - start).max() < HOME:
-        return np.array([sensed.angles, start])
+        return Path(np.array([sensed.angles, start]), np.zeros(1))
     yield from hold(sensed, sensed.angles.copy(), _STOPPING_TIME, lambda: np.abs(sensed.velocities).max() < _SLOW)
     origin = sensed.angles.copy()
     planning = plan(free := FreeSpace(limits, origin), origin)
@@ -48,12 +48,12 @@ def _plan_at_rest(sensed: Sensed, limits: SafetyFilter) -> Generator[Step, None,
             yield mode.hold(origin, sensed)._replace(duration=_PAUSE)
 
 
-def follow(sensed: Sensed, path: Array, speed: float = 1) -> Iterator[Step]:
-    """Along waypoints (k, n) that end at the start pose."""
-    robot, began, mode = sensed.robot, sensed.time, mode_of(sensed.robot)
+def follow(sensed: Sensed, planned: Path, speed: float = 1) -> Iterator[Step]:
+    robot, began, mode, path = sensed.robot, sensed.time, mode_of(sensed.robot), planned.waypoints
     peak = speed * np.minimum(_GENTLE * np.array(robot.config.limits.speed or np.inf), _GENTLE_TOP_SPEED)
-    # When each waypoint would be passed, at the gentle speed throughout.
-    times = np.cumsum([0, *(np.abs(np.diff(path, axis=0)) / peak).max(-1) + 1e-9])
+    # When each waypoint would be passed, if the arm needed no time to gain speed.
+    gentle = (np.abs(np.diff(path, axis=0)) / peak).max(-1)
+    times = np.cumsum([0, *np.maximum(gentle, planned.seconds) + 1e-9])
     duration, trim, previous = times[-1] + _RAMP, np.zeros(len(robot.joints)), began
     marks = _along(path, times, np.linspace(0, times[-1], int(times[-1] * peak.max() / (STRAY / 10)) + 2))
     while True:

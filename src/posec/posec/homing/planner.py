@@ -5,6 +5,7 @@ Its functions are generators that pause every few milliseconds, so that a node c
 
 from collections.abc import Generator
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import default_rng  # now, since a first import would hold a node up in mid-move
@@ -23,25 +24,52 @@ _ESCAPE_GAIN, _ESCAPE_TURN = 0.008, 0.05  # m and rad in one step
 _WATCHED = 0.03  # m: gaps below this are looked after on the way out
 _SLIP = 0.002  # m that a step may lose, since it is only linear
 _COARSE = 8  # poses, of which a first look checks one
-_EXTENSIONS = 8000
+_CLOSING_TIME = 0.5  # s in which a gap may shrink by a factor of e
+_FAR = 10.0  # m
+_EXTENSIONS = 5000
 _LONGEST_EDGE = 1.5  # m that any point can move
 _SHORTCUTS = 12
 
 
-def plan(free: FreeSpace, origin: Array) -> Planning[Array]:
-    """Waypoints (k, n) from `origin`, or a CalibrationError that says what is in the way."""
-    way_out, goal = (yield from _escape(free, origin)), free.robot.start
+class Path(NamedTuple):
+    """`waypoints` (k, n), and the least `seconds` (k - 1,) that each leg must take for the guard to leave it alone."""
+
+    waypoints: Array
+    seconds: Array
+
+
+def plan(free: FreeSpace, origin: Array) -> Planning[Path]:
+    """From `origin` to the start pose, or a CalibrationError that says what is in the way."""
+    way_out = yield from _escape(free, origin)
     gaps = free.gaps(way_out[-1])
     if (gaps < np.minimum(free.least, 0) - _SLIP).any():
         raise _no_path(f"{free.describe(way_out[-1])}, and no small move gets it clear")
     free.least = np.minimum(free.least, gaps - _SLIP)
-    _, blocked = yield from _advance(free, way_out[-1], goal)
+    return (yield from _paced(free, [*way_out[:-1], *(yield from _search(free, way_out[-1], free.robot.start))]))
+
+
+def _search(free: FreeSpace, a: Array, b: Array) -> Planning[list[Array]]:
+    _, blocked = yield from _advance(free, a, b)
     if blocked is None:
-        return np.array([*way_out, goal])
+        return [a, b]
     rng = default_rng(_SEED)
-    if (path := (yield from _connect(free, way_out[-1], goal, rng))) is None:
-        raise _no_path(f"on the straight way {free.describe(blocked)}, and no way round was found")
-    return np.array([*way_out[:-1], *(yield from _shorten(free, path, rng))])
+    for room in ROOM, _SLIP:
+        free.least = np.minimum(free.least, room)
+        if path := (yield from _connect(free, a, b, rng)):
+            return (yield from _shorten(free, path, rng))
+    raise _no_path(f"on the straight way {free.describe(blocked)}, and no way round was found")
+
+
+def _paced(free: FreeSpace, corners: list[Array]) -> Planning[Path]:
+    """The guard lets a gap close only in proportion to its size, and would bend a quicker arm off its path."""
+    poses = np.vstack([corners[0], *(free.line(a, b) for a, b in pairwise(corners))])
+    seconds, last = [], free.gaps(poses[:1])
+    for chunk in free.in_chunks(poses[1:]):
+        gaps = np.vstack([last, free.gaps(chunk)]).clip(_SLIP, _FAR)
+        seconds.append(_CLOSING_TIME * np.log((gaps[:-1] / gaps[1:]).max(-1, initial=1)))
+        last = gaps[-1:]
+        yield
+    return Path(poses, np.concatenate(seconds))
 
 
 def _no_path(reason: str) -> CalibrationError:
