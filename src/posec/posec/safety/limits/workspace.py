@@ -61,7 +61,7 @@ class WorkspaceLimit(Limit):
         slowest, fastest = self._rate * np.minimum(self.low - hand, 0), self._rate * np.maximum(self.high - hand, 0)
         excess = motion - np.clip(motion, slowest, fastest)
         # Each row is the joint motion that moves the hand along one axis, so its product with torques is a force.
-        rows = least_motion(jacobian[..., None, :, :], np.eye(3))
+        rows = least_motion(jacobian[..., None, :, :], np.broadcast_to(np.eye(3), (*hand.shape, 3)))
         braking = brake_along(self.robot, rows, motion, excess)
         return Constraint(np.where(excess < 0, braking, -np.inf), np.where(excess > 0, braking, np.inf), rows)
 
