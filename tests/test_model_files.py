@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -287,6 +288,20 @@ def test_xacro_finds_a_package_that_was_never_built_and_names_a_wrong_argument(t
     model = on_disk(tmp_path, XACRO.format('<xacro:include filename="$(find maker)/arm.urdf.xacro"/>'))
     with pytest.raises(posec.PosecError, match=r"unknown argument 'uper_arm'. Did you mean 'upper_arm'"):
         read_model(model, {"upper_arm": "0.3", "uper_arm": "0.3"})
+
+
+def test_a_users_file_that_is_named_like_a_module_is_not_run_by_the_reader(tmp_path, monkeypatch):
+    for folder in (scripts := tmp_path / "scripts", tmp_path):
+        folder.mkdir(exist_ok=True)
+        for module in ("sitecustomize", "nt", "xacro"):
+            (folder / f"{module}.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", ".")
+    monkeypatch.setattr(sys.modules["__main__"], "__file__", str(scripts / "nt.py"), raising=False)
+    monkeypatch.setattr(sys, "path", [str(scripts), str(tmp_path), "", *sys.path])
+    text, _ = xacro_file.expand_xacro(MODELS / "xacro_arguments/arm.urdf.xacro", {"upper_arm": "0.35"}, 100_000)
+    assert "0.35" in text
+    assert not (tmp_path / "ran").exists()
 
 
 def test_goals_outside_the_workspace_are_refused_but_a_stored_bundle_opens(tmp_path, fr3):
