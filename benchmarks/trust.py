@@ -68,7 +68,7 @@ def under_torques(bundle: posec.Bundle, trouble: str, seeds: range) -> dict[str,
 
 
 def _troubled(bundle: posec.Bundle, trouble: str, seed: int) -> Lockstep:
-    cell = Lockstep(bundle, seed, speed=0.7 if trouble == "slowed" else 1)
+    cell = Lockstep(bundle, seed, speed=0.3 if trouble == "slowed" else 1)
     send, started = cell.world.command, list[float]()
 
     def halve_for_a_while(torques: Array, *rest: object) -> None:

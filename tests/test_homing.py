@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import posec
+from posec.calibration.torque_probes import MiddleArm
 from posec.homing import STRAY
 from posec.report.describe import caveats
 from posec_sim.env import ArmEnv
@@ -76,6 +77,31 @@ def test_probes_that_would_collide_are_replaced_and_the_cost_is_reported(fr3):
     assert calibration.parameters["tool_length"] == pytest.approx(0.2, abs=0.006)
     assert calibration.samples.detour.error > calibration.samples.detour.usual
     assert any("would have collided" in caveat for caveat in caveats(fr3, calibration))
+
+
+def test_torque_probes_that_would_collide_are_replaced_too(effort_bundle):
+    robot, probes = (bundle := posec.load(effort_bundle)).robot, np.array(bundle.manifest.probes)
+    hands = robot.chain.of(robot.family.center).hand(MiddleArm(bundle).forecast(probes)[:, 0])
+    side = np.sign(hands[np.abs(hands[:, 1]).argmax(), 1])
+    wall = {"wall": {"shape": "plane", "position": [0, 0.2 * side, 0], "normal": [0, -side, 0]}}
+    cell = Lockstep(bundle, obstacles=wall)
+    seen, calibration = watched(cell), cell.calibrate()
+    assert cell.space.clearance(cell.world.arms[0]).at(np.array(seen[::10]))[:, 0].min() > 0
+    assert any("would have collided" in caveat for caveat in caveats(bundle, calibration))
+
+
+def test_the_forecast_of_torque_probes_is_near_what_the_simulator_does(effort_bundle):
+    robot = (bundle := posec.load(effort_bundle)).robot
+    cell = Lockstep(bundle, arm=robot.family.named(robot.family.center))
+    forecast = MiddleArm(bundle).forecast(np.array(bundle.manifest.probes))[:, 0]
+    angles = cell.calibrate().samples.joints_at(robot.period * np.arange(1, len(forecast) + 1))[0]
+    assert np.abs(forecast - angles).max() < 0.1 * np.ptp(angles, axis=0).max()
+
+
+def test_slowed_torque_probes_go_as_far_as_quick_ones(effort_bundle):
+    quick, slow = (Lockstep(effort_bundle, 1, speed=speed).calibrate().samples for speed in (1, 0.5))
+    assert np.ptp(slow.angles, axis=0).sum() > 0.7 * np.ptp(quick.angles, axis=0).sum()
+    assert np.abs(slow.velocities).max() < 0.6
 
 
 def test_obstacles_can_be_given_in_python(fr3):

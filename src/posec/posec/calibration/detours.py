@@ -1,4 +1,4 @@
-"""Probes and a sweep that suit a cell, in position mode: those that would collide are replaced by clear ones."""
+"""Probes and a sweep that suit a cell: those that would collide are replaced by clear ones."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -7,7 +7,6 @@ import numpy as np
 
 from posec.calibration.family_fit import stated_prior
 from posec.calibration.stated import Stated
-from posec.control.modes import mode_of
 from posec.control.work_area import work_poses
 from posec.homing.free_space import FreeSpace
 from posec.model.robot import Robot
@@ -56,13 +55,14 @@ def collides(free: FreeSpace, limits: SafetyFilter, a: Array, b: Array) -> bool:
     return bool(limits.body and (limits.body.clearance.at(free.line(a, b)) < 0).any())
 
 
-def suited_probes(limits: SafetyFilter, probes: Array, stated: Stated) -> Array:
-    """Each that would collide gives way to the clear one that leaves the least error. `limits` are for any arm."""
+def suited_probes(limits: SafetyFilter, probes: Array, largest: Array, stated: Stated) -> Array:
+    """Each that would collide gives way to the clear one that leaves the least error. `limits` are for any arm.
+
+    Probes (k, n) are offsets from the start pose, and `largest` (n,) bounds the new ones.
+    """
     robot, rng, error = limits.robot, np.random.default_rng(_SEED), None
-    if mode_of(robot).sends != "targets":
-        return probes
     free, route = FreeSpace(limits, robot.start), robot.start + np.vstack([0 * probes[0], probes])
-    lowest, largest = robot.config.task.table + robot.config.probes.clearance, mode_of(robot).largest_probe()
+    lowest = robot.config.task.table + robot.config.probes.clearance
     suited = probes.copy()
     for index, own in enumerate(probes):
         before = route[index]
@@ -75,7 +75,7 @@ def suited_probes(limits: SafetyFilter, probes: Array, stated: Stated) -> Array:
         rest = error.information(np.delete(route, index + 1, axis=0) if len(probes) > 1 else [before, before])
         ranked = sorted(poses, key=lambda pose: error.given(rest + error.information([before, pose])))
         high = (pose for pose in ranked if limits.kinematics.hand(free.line(before, pose))[:, 2].min() >= lowest)
-        route[index + 1] = next((pose for pose in high if free.joins(before, pose)), before)
+        route[index + 1] = next((pose for pose in high if all(free.checks(before, pose))), before)
         suited[index] = route[index + 1] - robot.start
     return suited
 
@@ -84,6 +84,6 @@ def suited_sweep(limits: SafetyFilter, angles: Array, poses: Array) -> Array:
     """Each of `poses` that the arm would collide on its way to is drawn back towards the start pose."""
     free, start, route = FreeSpace(limits, angles), limits.robot.start, [angles]
     for pose in poses:
-        nearer = (each for each in start + np.outer(_SHARES, pose - start) if free.joins(route[-1], each))
+        nearer = (each for each in start + np.outer(_SHARES, pose - start) if all(free.checks(route[-1], each)))
         route.append(next(nearer, route[-1]) if collides(free, limits, route[-1], pose) else pose)
     return np.array(route[1:])

@@ -12,6 +12,7 @@ from posec.schema import Array
 
 SIMPSON = np.array([1, 4, 2, 4, 1]) / 12
 LONGEST_STEP = 1.6  # control periods. A longer pause is between two moves
+_INSTANT = 1e-5  # s
 _SLIDING = 0.01  # rad/s, above which friction has its full size
 _AT_STOP = 0.01  # rad from a hard stop, within which it may bear some of the torque
 
@@ -63,6 +64,19 @@ def measure_steps(robot: Robot, recording: Recording, kinematics: Kinematics, in
         weights=holding[..., :-1] * np.append(inertia.masses, 1),
         reach=holding[..., -1] - holding[..., -2],
     )
+
+
+def mass_matrix(kinematics: Kinematics, inertia: Inertia, angles: Array) -> Array:
+    """Of the links and the rotors, (..., n, n)."""
+    each = np.eye(angles.shape[-1])
+    slopes, momenta = _momenta(kinematics, inertia, angles[..., None, :], each)
+    return np.einsum("...bij,...kbi->...jk", slopes[..., 0, :-2, :, :], momenta[..., :-2, :]) + each * inertia.rotors
+
+
+def coriolis_torque(kinematics: Kinematics, inertia: Inertia, angles: Array, velocities: Array) -> Array:
+    """What the joints (..., n) must give to go on at their `velocities`, as the links turn."""
+    slopes, momenta = _momenta(kinematics, inertia, np.stack([angles, angles + _INSTANT * velocities]), velocities)
+    return np.einsum("...bij,...bi->...j", slopes[0, ..., :-2, :, :], (momenta[1] - momenta[0])[..., :-2, :]) / _INSTANT
 
 
 def _momenta(kinematics: Kinematics, inertia: Inertia, angles: Array, velocities: Array) -> tuple[Array, Array]:

@@ -1,6 +1,7 @@
 """The moves of a calibration. Like those in `control.motion`, they are generators of steps."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from posec.calibration.acceptance import TOO_LOW, too_low
 from posec.calibration.detours import TipError, suited_probes, suited_sweep
 from posec.calibration.recorder import Recorder
 from posec.calibration.recording import Detour
+from posec.calibration.torque_probes import MiddleArm
 from posec.calibration.touch import lowered, touch
 from posec.control.modes import SMOOTH_PEAK, Step, mode_of, smooth
 from posec.control.motion import check_gravity, hold
@@ -33,6 +35,7 @@ _SWEEP_PACE = 0.65  # of the speed limits
 _ROOM = 0.92  # of what the limits allow
 _SWEEP_RAMP = 0.4  # s to gain that pace, and to lose it
 _REST_TIME = 0.7  # s in which any filter of the commands has settled
+_UNLIMITED_SPEED = 2.0  # rad/s, which stands in for speed limits that a bundle lacks
 _EXACT = 1e-6  # rad
 
 
@@ -94,10 +97,10 @@ class Procedure:
 
     def moves(self) -> Iterator[Move]:
         own, limits = np.array(self._bundle.manifest.probes), self._limits(None)
-        probes = suited_probes(limits, own, self._recorder.stated)
-        if self._bundle.manifest.regression is not None and (probes != own).any():
-            raise CalibrationError("NO_PATH", f"{self._bundle.name} needs its own probes, and they would collide here")
-        self._note_route(self._robot.start + own, self._robot.start + probes)
+        if self._mode.sends == "targets":
+            probes = self._commands(self._suited(limits, own, self._mode.largest_probe()))
+        else:
+            probes = self._torques(limits, own)
         yield Move(self._probe(probes, limits))
         family, stated = self._robot.family, self._recorder.stated
         if not (self._sweeps or stated.touches):
@@ -119,6 +122,40 @@ class Procedure:
     def _limits(self, arm: Array | None) -> SafetyFilter:
         return SafetyFilter.within(self._space, arm, self._speed)
 
+    def _commands(self, probes: Array) -> list[Iterable[Array]]:
+        return [*np.split(self._mode.probe_commands(probes, self._speed), len(probes))]
+
+    def _torques(self, limits: SafetyFilter, own: Array) -> list[Iterable[Array]]:
+        """Held torques may take an arm into an obstacle, and slowed ones are lost in friction.
+
+        In either case it is guided to the poses at which they would have ended, or to clear ones.
+        """
+        # The paper's recipe reads its weights from what the torques themselves do.
+        slowed, start = self._speed < 1 and self._bundle.manifest.regression is None, self._robot.start
+        if not (slowed or self._space.stated):
+            return self._commands(own)
+        paths = (arm := MiddleArm(self._bundle)).forecast(own)
+        collides = limits.body and (limits.body.clearance.at(paths)[..., : len(self._space.obstacles), :] < 0).any()
+        if not (slowed or collides):
+            return self._commands(own)
+        self._refuse_for_regression()
+        ends = paths.reshape(len(own), -1, *paths.shape[1:])[:, -1, 0] - start
+        route = [start, *start + self._suited(limits, ends, np.abs(ends).max(0))]
+        return [
+            arm.follow(self._sensed, self._line(*leg, self._robot.config.probes.duration)) for leg in pairwise(route)
+        ]
+
+    def _suited(self, limits: SafetyFilter, own: Array, largest: Array) -> Array:
+        probes = suited_probes(limits, own, largest, self._recorder.stated)
+        if (probes != own).any():
+            self._refuse_for_regression()
+        self._note_route(self._robot.start + own, self._robot.start + probes)
+        return probes
+
+    def _refuse_for_regression(self) -> None:
+        if self._bundle.manifest.regression is not None:
+            raise CalibrationError("NO_PATH", f"{self._bundle.name} needs its own probes, and they would collide here")
+
     def _note_route(self, wanted: Array, taken: Array) -> None:
         self._wanted, self._taken = [*self._wanted, *wanted], [*self._taken, *taken]
         if replaced := sum(not np.array_equal(*pair) for pair in zip(self._wanted, self._taken, strict=True)):
@@ -131,21 +168,21 @@ class Procedure:
     def _sweeps(self) -> bool:
         return bool(self._robot.config.probes.sweep and self._recorder.stated.tracks_hand)
 
-    def _probe(self, probes: Array, limits: SafetyFilter) -> Iterator[Step]:
+    def _probe(self, probes: list[Iterable[Array]], limits: SafetyFilter) -> Iterator[Step]:
         robot, sensed, speed = self._robot, self._sensed, self._speed
         if self._homes:
             self._report("homing", 0)
             yield from check_gravity(sensed)
             yield from go_home(sensed, limits, speed)
             yield from check_gravity(sensed)
-        each, seen = robot.steps(robot.config.probes.duration / speed), []
-        for index, command in enumerate(self._mode.probe_commands(probes, speed)):
-            if index % each == 0:
-                self._report("probing", index // each)
-            seen.append(sensed.observation.copy())
-            if too_low(robot, seen[0], np.array(seen[-3:])):
-                raise CalibrationError("TOO_LOW", TOO_LOW)
-            yield (step := self._recorded(command, limits, probe=True))
+        seen = []
+        for index, commands in enumerate(probes):
+            self._report("probing", index)
+            for command in commands:
+                seen.append(sensed.observation.copy())
+                if too_low(robot, seen[0], np.array(seen[-3:])):
+                    raise CalibrationError("TOO_LOW", TOO_LOW)
+                yield (step := self._recorded(command, limits, probe=True))
         self._recorder.add_end(sensed.time)
         if self._external and self._mode.sends == "targets":
             yield from hold(sensed, step.command, _REST_TIME)
@@ -169,16 +206,16 @@ class Procedure:
         away = length((kinematics.hand(poses) - kinematics.from_tracker(self._recorder.object()))[:, :2])
         here, there = np.abs(poses - sensed.angles).max(-1).argmin(), np.nan_to_num(away).argmax()
         for pose in poses[np.linspace(here, there, abs(there - here) + 1).round().astype(int)]:
-            yield from self._glide(pose)
+            yield from (Step(target, robot.period) for target in self._line(sensed.angles.copy(), pose))
         self._recorder.touch = yield from touch(sensed, arm, stiffest, depth, self._speed)
         yield from self._finish(limits, last=True)
 
-    def _glide(self, pose: Array) -> Iterator[Step]:
-        robot, origin = self._robot, self._sensed.angles.copy()
-        seconds = SMOOTH_PEAK * np.abs((pose - origin) / robot.config.limits.speed).max() / _SWEEP_PACE / self._speed
+    def _line(self, origin: Array, pose: Array, least: float = 0) -> Array:
+        """The angles (T, n) after each step of a smooth move, which takes at `least` so many seconds at full speed."""
+        robot, speeds = self._robot, self._robot.config.limits.speed or _UNLIMITED_SPEED
+        seconds = max(SMOOTH_PEAK * np.abs((pose - origin) / speeds).max() / _SWEEP_PACE, least) / self._speed
         steps = robot.steps(seconds) + 2
-        for share in smooth(np.arange(1, steps + 2) / steps):
-            yield Step(origin + (pose - origin) * share, robot.period)
+        return origin + (pose - origin) * smooth(np.arange(1, steps + 2) / steps)[:, None]
 
     def _recorded(self, command: Array, limits: SafetyFilter, probe: bool = False) -> Step:
         """The fit of the driver needs the commands that it really gets, so they are bent to the limits here."""

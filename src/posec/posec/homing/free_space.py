@@ -1,5 +1,7 @@
 """The poses that the guard would let one arm take, as a planner needs them."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from posec.model.kinematics import length
@@ -8,6 +10,7 @@ from posec.schema import Array
 
 ROOM = 0.01  # m that a path keeps beyond every margin, where its ends do
 _RESOLUTION = 0.03  # m: the most that any point can move between two poses that are checked
+_COARSE = 8  # poses, of which a first look checks one
 _AT_ONCE = 70_000  # gaps, which still fit a processor's cache
 _CALL, _SOLVE = 30_000, 200_000  # gaps that take as long as the overhead of one call, and as a step of escape
 
@@ -67,8 +70,12 @@ class FreeSpace:
         size = max(_AT_ONCE // max(len(self.least), 1), 1)
         return [poses[first : first + size] for first in range(0, len(poses), size)]
 
-    def joins(self, a: Array, b: Array) -> bool:
-        return all(self.is_free(chunk).all() for chunk in self.in_chunks(self.line(a, b)))
+    def checks(self, a: Array, b: Array) -> Iterator[bool]:
+        """Whether each chunk of the way is free, beginning with a coarse look at the whole."""
+        line = self.line(a, b)
+        return (
+            self.is_free(chunk).all().item() for poses in (line[::-_COARSE], line) for chunk in self.in_chunks(poses)
+        )
 
     def describe(self, pose: Array) -> str:
         """What is most in the way at `pose`."""

@@ -23,7 +23,6 @@ _ESCAPE_STEPS = 80
 _ESCAPE_GAIN, _ESCAPE_TURN = 0.008, 0.05  # m and rad in one step
 _WATCHED = 0.03  # m: gaps below this are looked after on the way out
 _SLIP = 0.002  # m that a step may lose, since it is only linear
-_COARSE = 8  # poses, of which a first look checks one
 _CLOSING_TIME = 0.5  # s in which a gap may shrink by a factor of e
 _FAR = 10.0  # m
 _EXTENSIONS = 5000
@@ -180,9 +179,8 @@ def _shorten(free: FreeSpace, path: list[Array], rng: np.random.Generator) -> Pl
 
 
 def _joins(free: FreeSpace, a: Array, b: Array) -> Planning[bool]:
-    line = free.line(a, b)
-    for chunk in [*free.in_chunks(line[::-_COARSE]), *free.in_chunks(line)]:
+    for is_free in free.checks(a, b):
         yield
-        if not free.is_free(chunk).all():
+        if not is_free:
             return False
     return True
