@@ -13,7 +13,7 @@ from posec.calibration.family_fit import Estimate
 from posec.calibration.recording import Recording
 from posec.control.modes import mode_of
 from posec.errors import CalibrationError
-from posec.model.parameters import Tool
+from posec.model.parameters import Table, Tool
 from posec.model.robot import Robot
 from posec.schema import Array
 from posec.sensing.plausibility import is_in_base_frame
@@ -105,6 +105,11 @@ def estimate_rules(bundle: Bundle, found: Estimate) -> Iterator[Rule]:
         ]
         short = (strays & (found.unit < 0) & family.of_kind(Tool)).any()
         remedy = ". If the marker is not at the tool's tip, give tool_length" * bool(short)
+        # The table is measured from the joints, so a base of another height looks just the same.
+        if (strays & family.of_kind(Table)).any():
+            remedy += (
+                ". Move the table into that range. Otherwise, if it is there, this is another arm than the bundle's"
+            )
         return f"{bundle.name} was not trained for this arm: {'; '.join(named)}{remedy}"
 
     yield Rule("OUT_OF_FAMILY", strays.any(-1), name_strays)
