@@ -123,14 +123,14 @@ class Settings(Record):
             }
         )
 
-    def guard(self, bundle: Bundle) -> Guard:
+    def guard(self, bundle: Bundle, space: Space) -> Guard:
         return Guard(
             bundle.robot,
             self.speed,
             adds_gravity=self.gravity == "posec",
             max_load=bundle.manifest.trust.max_load,
             state_timeout=self.state_timeout,
-            space=Space(bundle.robot, self.obstacles),
+            space=space,
         )
 
 

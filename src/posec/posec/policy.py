@@ -31,12 +31,17 @@ class Policy:
     """
 
     def __init__(
-        self, bundle: Bundle, calibration: Calibration, speed: float = 1, obstacles: Mapping[str, Any] | None = None
+        self,
+        bundle: Bundle,
+        calibration: Calibration,
+        speed: float = 1,
+        obstacles: Mapping[str, Any] | Space | None = None,
     ) -> None:
         robot, calibration = bundle.robot, calibration.for_bundle(bundle)
-        self.bundle, self.calibration = bundle, calibration
-        self.controller = Controller(robot, calibration.arm(bundle), Mixture(bundle, calibration.weights), speed)
-        self.limits = SafetyFilter.within(Space(robot, obstacles), calibration.arm(bundle), speed)
+        self.bundle, self.calibration, arm = bundle, calibration, calibration.arm(bundle)
+        self.controller = Controller(robot, arm, Mixture(bundle, calibration.weights), speed)
+        space = obstacles if isinstance(obstacles, Space) else Space(robot, obstacles)
+        self.limits = SafetyFilter.within(space, arm, speed)
         self._unused = np.zeros(robot.layout.size, bool)
         self._unused[robot.layout.hand] = not robot.config.sensors.track_hand
         derived = calibration.samples and calibration.samples.velocities_derived
@@ -85,7 +90,7 @@ def calibrate(
     stated.check(robot)
     if stated.touches:
         raise PosecError("a touch is made by the ROS nodes. Here, give a length in metres")
-    recorder, seen_hand = Recorder(bundle, 1, stated), False
+    recorder, space, seen_hand = Recorder(bundle, 1, stated), Space(robot, obstacles), False
 
     def record() -> None:
         nonlocal seen_hand
@@ -95,7 +100,7 @@ def calibrate(
         seen_hand |= bool(np.isfinite(sensed.position("hand")).all())
         recorder.stated = stated.model_copy(update={"tracks_hand": seen_hand or tool_length is None})
 
-    for move in Procedure(bundle, sensed, recorder, homes=False, space=Space(robot, obstacles)).moves():
+    for move in Procedure(bundle, sensed, recorder, homes=False, space=space).moves():
         for step in move.steps:
             record()
             observation, _, terminated, _, info = env.step(step.command.astype(np.float32))
@@ -104,7 +109,7 @@ def calibrate(
                 raise CalibrationError("STOPPED", f"the probes were stopped: {reason}")
             sensed.observation[:], sensed.time = _observation(robot, observation), sensed.time + robot.period
         record()
-    return Policy(bundle, Calibration.from_samples(bundle, recorder.recording()), obstacles=obstacles)
+    return Policy(bundle, Calibration.from_samples(bundle, recorder.recording()), obstacles=space)
 
 
 def _observation(robot: Robot, values: ArrayLike) -> Array:

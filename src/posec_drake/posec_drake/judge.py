@@ -51,7 +51,7 @@ class Run:
         self.cell = Cell(bundle, draw_setup(bundle, condition, rng), rng)
         self._stated = Stated.parse(dict(self.cell.setup.ruler) | stated, "stated")
         self._sensed, self._recorder = Sensed(bundle.robot), Recorder(bundle, speed, self._stated)
-        self._obstacles, self._space = obstacles, Space(bundle.robot, obstacles)
+        self._space = Space(bundle.robot, obstacles)
         self._guard = Guard(bundle.robot, speed, max_load=bundle.manifest.trust.max_load, space=self._space)
         self.watch: Callable[[], object] = lambda: None
         self._wait(_POSE_TIMEOUT)
@@ -71,7 +71,7 @@ class Run:
         cell.place_arm(robot.start)
         cell.lay_out()
         self._wait(_POSE_TIMEOUT)
-        episode = Episode(Policy(self.bundle, calibration, self._speed, self._obstacles), self._sensed, tracked)
+        episode = Episode(Policy(self.bundle, calibration, self._speed, self._space), self._sensed, tracked)
         try:
             self._move(
                 episode.steps(), calibration.arm(self.bundle), robot.layout.points[not tracked :], episode.after_step

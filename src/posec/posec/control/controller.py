@@ -27,9 +27,8 @@ class Controller:
         return self.command(view, self.act(self.observer.features(view)))
 
     def command(self, view: View, action: Array) -> Array:
-        angles, servo = view.observation[..., self.robot.layout.angles], self._servo
-        if servo:
-            angles = servo.led(angles, view.observation[..., self.robot.layout.velocities])
+        measured, servo = view.observation[..., self.robot.layout.angles], self._servo
+        angles = servo.led(measured, view.observation[..., self.robot.layout.velocities]) if servo else measured
         action = self.observer.to_base(action, view)
         command = self._mode.command(action, angles, self.kinematics, view.frames, self.speed)
-        return command + servo.shortfall(command - angles, view.frames) if servo else command
+        return command + servo.shortfall(command - angles, measured) if servo else command

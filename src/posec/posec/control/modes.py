@@ -78,6 +78,7 @@ class Mode(ABC):
     servo_period: float
     # Whether gravity acts on the arm and torques are ours to give, so that it matters who compensates it.
     bears_gravity = False
+    extra_margin = 0.0  # m, from every obstacle
 
     def __init__(self, robot: Robot) -> None:
         self.robot = robot
@@ -132,6 +133,7 @@ class Effort(Mode):
     """An action is a share of each joint's torque, and a probe is a torque that is held. Gravity is left out."""
 
     sends, least_state_rate, motion_noise = "torques", 100, 0.5
+    extra_margin = 0.03  # since damping at the control rate brakes only weakly
     _CLEAR_TORQUE = 0.3  # of a full action
     _AT_STOP = 0.05  # rad
 

@@ -32,10 +32,10 @@ class Servo:
         """
         return angles + self._lead * velocities
 
-    def shortfall(self, step: Array, frames: list[Array]) -> Array | float:
+    def shortfall(self, step: Array, angles: Array) -> Array | float:
         """What a slowed `step` needs besides, since the angle by which an arm gives way does not shrink with it."""
         if self._speed == 1:
             return 0
-        load = self._payload * -(self._robot.gravity @ self._kinematics.jacobian(frames)[..., :3, :])
+        load = self._payload * self._kinematics.load_torque(angles, np.array(self._robot.gravity))
         direction = step / (np.abs(step) + _SMALL_STEP * self._speed)
         return (1 - self._speed) * (load + self._friction * direction) / self._stiffness

@@ -82,6 +82,10 @@ class Family:
         """What an uncalibrated arm is taken for: the softest one, with the longest tool over the highest table."""
         return self.from_unit(self.towards_caution)
 
+    def assumed(self, arms: Array | None) -> Array:
+        """What calibration found, if there has been one."""
+        return self.cautious if arms is None else arms
+
     def safest(self, unit: Array, deviation: Array, side: int = 1) -> Array:
         """The safest arms (..., P) to assume, of those that an estimate allows. A `side` of -1 gives the other end."""
         towards = side * self.towards_caution

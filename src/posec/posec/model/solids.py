@@ -43,14 +43,20 @@ class Solids:
         return self.centers[:, 2] + (upward * self._sizes[:3].T).sum(-1) + rounded
 
 
+def rotation_of(obstacle: Obstacle) -> Array:
+    """A plane's z axis is its normal."""
+    if obstacle.normal is None:
+        return from_euler(np.array(obstacle.rpy))
+    return axes_around(np.array(obstacle.normal) / np.abs(obstacle.normal).max())
+
+
 def _describe(obstacle: Obstacle) -> tuple[Array, Array, list[float]]:
     """Its axes, its centre, and its three half sides and the radius that is added around them."""
-    position = np.array(obstacle.position)
+    position, axes = np.array(obstacle.position), rotation_of(obstacle).T
     if obstacle.normal is not None:
-        axes = axes_around(np.array(obstacle.normal) / np.abs(obstacle.normal).max()).T
         return axes, position - _ENDLESS * axes[2], [_ENDLESS] * 3 + [0]
     halves = np.divide(obstacle.size or (0, 0, obstacle.height or 0), 2)
-    return from_euler(np.array(obstacle.rpy)).T, position, [*halves, obstacle.radius or 0]
+    return axes, position, [*halves, obstacle.radius or 0]
 
 
 def _distance(x: Array, y: Array, z: Array, sizes: Array) -> Array:

@@ -63,7 +63,9 @@ class SafetyFilter:
     def within(cls, space: Space, arms: Array | None, slowed: float = 1) -> Self:
         """For what calibration found, (..., P), or with None for any arm of the family."""
         robot, clearance = space.robot, space.clearance(arms)
-        return cls(robot, robot.chain.of(robot.family.cautious if arms is None else arms), slowed, clearance)
+        return cls(
+            robot, clearance.kinematics if clearance else robot.chain.of(robot.family.assumed(arms)), slowed, clearance
+        )
 
     def __call__(
         self, command: Array, angles: Array, velocities: Array, duration: float = 0, **situation: Any

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from posec.control.modes import mode_of
 from posec.errors import PosecError
 from posec.model.body import Body
 from posec.model.kinematics import Kinematics, cross, length, matvec
@@ -16,7 +17,6 @@ from posec.schema import Array
 
 TABLE = "the table"
 _SELF_MARGIN = 0.01  # m, between two links, and from a link to the table
-_UNDER_TORQUES = 0.03  # m more from obstacles, since damping at the control rate brakes only weakly
 _BY_DESIGN = 0.015  # m: parts that are nearer than this to their margin at the start pose were built that way
 _FLUSH = 0.005  # m above the table, up to which an obstacle is part of it
 _MOUNTED = 0.03  # m: an obstacle that a part never gets this clear of is what the arm stands on
@@ -63,10 +63,10 @@ class Space:
 
     def _clearance(self, arms: Array | None) -> "Clearance":
         body, (turned, stretched) = self.body, self._doubts
-        kinematics = self.robot.chain.of(self.robot.family.cautious if arms is None else arms)
+        kinematics = self.robot.chain.of(self.robot.family.assumed(arms))
         stretched = stretched * (arms is None)
         margins = np.array([each.margin for each in self.obstacles.values()]).reshape(-1, 1)
-        margins = margins + _UNDER_TORQUES * (self.robot.config.control.mode == "effort")
+        margins = margins + mode_of(self.robot).extra_margin
         around = np.vstack([margins + body.radii + turned + stretched, body.cores])
         # The tool works close to the table, however the cell file describes that.
         table = self.robot.config.task.table + kinematics.table_rise[..., None]

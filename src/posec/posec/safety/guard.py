@@ -60,12 +60,12 @@ class Guard:
 
     def set_arm_estimate(self, arms: Array | None) -> None:
         """What calibration found, (..., P), or None for an arm that is not calibrated. Call it between moves."""
-        assumed = self.robot.family.cautious if arms is None else arms
-        self._effects, clearance = (
-            self.robot.family.effects(assumed),
-            self.space.clearance(arms) if self.space else None,
-        )
-        self.filter = SafetyFilter(self.robot, self.robot.chain.of(assumed), self._speed, clearance)
+        robot, assumed = self.robot, self.robot.family.assumed(arms)
+        self._effects = robot.family.effects(assumed)
+        if self.space:
+            self.filter = SafetyFilter.within(self.space, arms, self._speed)
+        else:
+            self.filter = SafetyFilter(robot, robot.chain.of(assumed), self._speed)
 
     def begin(self) -> None:
         """An operator has asked for a move, which starts from the last state."""

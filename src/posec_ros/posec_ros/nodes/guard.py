@@ -30,7 +30,7 @@ class GuardNode(PosecNode):
     def __init__(self) -> None:
         super().__init__("guard_node")
         self._joints, self._commander = JointReader(self, self._on_state), Commander(self)
-        self._guard = self.settings.guard(self.bundle)
+        self._guard = self.settings.guard(self.bundle, self.space)
         self._arbiter = Arbiter(self._guard, self._joints.filter, self.bundle.id, self.settings.heartbeat_timeout)
         self._state = GuardState(instance=secrets.randbits(62), simulated=self.settings.driver == "sim")
         self._activities: dict[str, str] = {}

@@ -28,7 +28,7 @@ class PolicyNode(Mover):
         self._policy: Policy | None = None
         self._episode: Episode | None = None
         self._why_not = "the arm is not calibrated. Send a calibrate goal first"
-        self._stand_in, self._commander = StandIn(self.settings.guard(self.bundle)), Commander(self)
+        self._stand_in, self._commander = StandIn(self.settings.guard(self.bundle, self.space)), Commander(self)
         self._results = self.create_publisher(EpisodeResult, "episode_result", 10)
         self._reset_scene = self.create_client(Trigger, "sim/reset_scene")
         follow_calibration(self, self._on_calibration)
@@ -97,8 +97,7 @@ class PolicyNode(Mover):
 
     def _on_calibration(self, calibration: Calibration | None, why_not: str) -> None:
         self.end(PosecError(why_not or "a new calibration arrived"))
-        settings = self.settings
-        self._policy = Policy(self.bundle, calibration, settings.speed, settings.obstacles) if calibration else None
+        self._policy = Policy(self.bundle, calibration, self.settings.speed, self.space) if calibration else None
         self._why_not, self.activity = why_not, "ready" if calibration else "not calibrated"
         self._stand_in.guard.set_arm_estimate(calibration.arm(self.bundle) if calibration else None)
         if self._policy:

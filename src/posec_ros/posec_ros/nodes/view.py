@@ -10,9 +10,9 @@ from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker, MarkerArray
 
 from posec.calibration import Calibration
-from posec.model.kinematics import axes_around
 from posec.model.shapes import Obstacle
-from posec.model.transforms import from_euler, quaternion, transform
+from posec.model.solids import rotation_of
+from posec.model.transforms import quaternion, transform
 from posec.model.urdf import link_names, skeleton
 from posec.schema import Array
 from posec_msgs.msg import GuardState, Heartbeat
@@ -40,6 +40,7 @@ class ViewNode(PosecNode):
         self._trail: deque[Array] = deque(maxlen=2000)
         self._states: dict[str, str] = {}
         self._guard = GuardState()
+        self._obstacles = [self._obstacle(*each) for each in self.space.obstacles.items()]
         self._joints = JointReader(self, lambda: None)
         self._poses = PoseReader(self, self._joints.sensed, self.robot.layout.points, self._on_pose)
         self._joints.listen(True)
@@ -94,7 +95,7 @@ class ViewNode(PosecNode):
             if not self._poses.problem([point]):
                 position = self._in_base(self._joints.sensed.position(point))
                 markers.append(self._marker(f"measured {point}", *looks[point], position))
-        markers += [self._obstacle(*each) for each in self.space.obstacles.items()]
+        markers += self._obstacles
         self._tf.publish(TFMessage(transforms=edges))
         listed = (Marker.LINE_STRIP, Marker.LINE_LIST)
         self._markers.publish(MarkerArray(markers=[m for m in markers if m.points or m.type not in listed]))
@@ -103,13 +104,11 @@ class ViewNode(PosecNode):
         return self._kinematics.to_base(self._kinematics.from_tracker(seen))
 
     def _obstacle(self, name: str, obstacle: Obstacle) -> Marker:
-        kind, size, turn = Marker.CUBE, obstacle.size or _SHOWN_PLANE, from_euler(np.array(obstacle.rpy))
-        if obstacle.normal:
-            turn = axes_around(np.array(obstacle.normal))
-        elif obstacle.radius and obstacle.height:
+        kind, size = Marker.CUBE, obstacle.size or _SHOWN_PLANE
+        if obstacle.radius and obstacle.height:
             kind, size = Marker.CYLINDER, (2 * obstacle.radius, 2 * obstacle.radius, obstacle.height)
         marker = self._marker(f"obstacle {name}", kind, _WHITE, size, obstacle.position, alpha=0.4)
-        marker.pose.orientation = _quaternion(turn)
+        marker.pose.orientation = _quaternion(rotation_of(obstacle))
         return marker
 
     def _words(self) -> Marker:

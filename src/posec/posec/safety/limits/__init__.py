@@ -12,9 +12,6 @@ from posec.schema import Array
 
 ROUNDING = 1e-6  # rad: targets keep this far inside a limit, so that they are still inside as float32
 _RETURN = 0.01  # m in one step
-_CREEP = 0.1  # rad/s
-_QUICKEST_APPROACH = 2.5  # 1/s
-_OUTSTRETCHED = 2.0  # times the inertia at the start pose
 
 
 @dataclass
@@ -96,34 +93,3 @@ class Limit:
 def least_widening(gaps: Array, room: Array) -> Array:
     """Under targets, a gap may close by its `room`. One that is overshot is sent back, by more than a soft arm sags."""
     return np.where(gaps < 0, np.minimum(-gaps, _RETURN), -room)
-
-
-def stable_damping(robot: Robot) -> Array:
-    """The most joint damping that one control period of delay leaves stable."""
-    return 0.8 * np.array(robot.least_inertia) / robot.period
-
-
-def approach(robot: Robot) -> tuple[Array, Array]:
-    """Under torques, each joint's allowed speed for each radian left to a limit: no more than damping can stop.
-
-    That speed falls as the limit nears, and damping the excess alone would lag behind it. The second array is the
-    damping that makes up for this.
-    """
-    heaviest = _OUTSTRETCHED * np.array(robot.inertia)
-    rates = np.minimum(_QUICKEST_APPROACH, stable_damping(robot) / heaviest)
-    return rates, rates * heaviest
-
-
-def brake_along(robot: Robot, rows: Array, motion: Array, excess: Array) -> Array:
-    """The force that takes the `excess` off a `motion`. Each of `rows` is the joint motion that gives a unit of it."""
-    return -(rows**2 @ stable_damping(robot)) * excess - (rows**2 @ approach(robot)[1]) * motion
-
-
-def keep_speed(robot: Robot, velocities: Array, slowest: Array, fastest: Array) -> Constraint:
-    """Each joint keeps the torque that would not take it past an allowed speed, and any excess speed is damped."""
-    gain = 0.7 * np.array(robot.least_inertia) / robot.period
-    # Friction takes some of the torque. None is allowed for at a standstill, or the joint would creep on.
-    least, most = (np.array(robot.friction) / 2 * np.clip(end / _CREEP, -1, 1) for end in (slowest, fastest))
-    braking = stable_damping(robot) * (velocities - np.clip(velocities, slowest, fastest))
-    low, high = gain * (slowest - velocities) + least, gain * (fastest - velocities) + most
-    return Constraint(np.minimum(low, 0) - braking, np.maximum(high, 0) - braking)

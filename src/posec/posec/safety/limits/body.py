@@ -8,7 +8,8 @@ import numpy as np
 from posec.model.kinematics import DAMPING, Kinematics
 from posec.model.robot import Robot
 from posec.safety.clearance import Clearance, Placed
-from posec.safety.limits import Constraint, Limit, Situation, approach, brake_along, least_widening
+from posec.safety.limits import Constraint, Limit, Situation, least_widening
+from posec.safety.limits.brakes import Brakes
 from posec.schema import Array
 
 MARGIN = 0.01  # m inside a margin, at which the arm is stopped
@@ -24,7 +25,8 @@ class BodyLimit(Limit):
     def __init__(self, robot: Robot, slowed: float, clearance: Clearance) -> None:
         super().__init__(robot, slowed)
         self.clearance, body = clearance, clearance.space.body
-        self._rate = approach(robot)[0].min()
+        self._brakes = Brakes(robot)
+        self._rate = self._brakes.rates.min()
         self._links = np.flatnonzero(np.diff(body.link_of, prepend=-1))
         things = np.concatenate([np.arange(clearance.space.solid_count), clearance.space.solid_count + self._links])
         self._things = things[things < len(clearance.space.things)]
@@ -75,13 +77,15 @@ class BodyLimit(Limit):
         placed, gaps = self._room(arms.angles)
         moved = self.clearance.place(arms.angles + arms.velocities * _COASTING).points - placed.points
         close = self._rate * gaps < _NEARLY * self.clearance.travel(moved) / _COASTING
+        if not close.any():
+            return None
         rows, _ = self.clearance.slopes(placed, pairs := close.nonzero())
         motion = (rows * arms.velocities[pairs[:-2]]).sum(-1)
         excess = motion + self._rate * gaps[pairs].clip(0)
         if not (late := excess < 0).any():
             return None
         rows = rows / ((rows**2).sum(-1, keepdims=True) + DAMPING**2)
-        least = brake_along(self.robot, rows, motion, excess)
+        least = self._brakes.along(rows, motion, excess)
         return _by_arm(tuple(index[late] for index in pairs), gaps.shape[:-2], least[late], rows[late])
 
     @override

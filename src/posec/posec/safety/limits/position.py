@@ -6,7 +6,8 @@ import numpy as np
 
 from posec.model.kinematics import Kinematics
 from posec.model.robot import Robot
-from posec.safety.limits import ROUNDING, Constraint, Limit, Situation, approach, keep_speed
+from posec.safety.limits import ROUNDING, Constraint, Limit, Situation
+from posec.safety.limits.brakes import Brakes
 from posec.schema import Array
 
 MARGIN = 0.05  # rad past the limit, at which the arm is stopped
@@ -16,7 +17,7 @@ class PositionLimit(Limit):
     def __init__(self, robot: Robot, slowed: float) -> None:
         super().__init__(robot, slowed)
         self.lower, self.upper = np.array(self.limits.lower), np.array(self.limits.upper)
-        self._rates, self._damping = approach(robot)
+        self._brakes = Brakes(robot)
 
     def outermost(self, angles: Array, duration: float) -> Array:
         """A joint that has only overshot is sent back to its limit. One that is farther out may stay, or move in."""
@@ -33,13 +34,11 @@ class PositionLimit(Limit):
     @override
     def torques(self, near: Array, arms: Situation) -> Constraint:
         soon = arms.angles + arms.velocities * (self.robot.period + self.robot.longest_delay)
-        slowest, fastest = (
-            self._rates * np.minimum(self.lower - soon, 0),
-            self._rates * np.maximum(self.upper - soon, 0),
-        )
-        low, high, *_ = keep_speed(self.robot, arms.velocities, slowest, fastest)
+        rates = self._brakes.rates
+        slowest, fastest = rates * np.minimum(self.lower - soon, 0), rates * np.maximum(self.upper - soon, 0)
+        low, high, *_ = self._brakes.keep_speed(arms.velocities, slowest, fastest)
         late = (arms.velocities < slowest) | (arms.velocities > fastest)
-        slowing = late * self._damping * arms.velocities
+        slowing = late * self._brakes.slowing * arms.velocities
         return Constraint(low - slowing, high - slowing)
 
     @override

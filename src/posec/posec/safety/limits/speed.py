@@ -6,7 +6,8 @@ import numpy as np
 
 from posec.model.kinematics import Kinematics
 from posec.model.robot import Robot
-from posec.safety.limits import ROUNDING, Constraint, Limit, Situation, keep_speed
+from posec.safety.limits import ROUNDING, Constraint, Limit, Situation
+from posec.safety.limits.brakes import Brakes
 from posec.schema import Array
 
 MARGIN = 0.3  # of the limit in force, past which the arm is stopped
@@ -17,7 +18,7 @@ class SpeedLimit(Limit):
     def __init__(self, robot: Robot, slowed: float) -> None:
         super().__init__(robot, slowed)
         full = np.array(self.limits.speed)
-        self.speed = slowed * full
+        self.speed, self._brakes = slowed * full, Brakes(robot)
         least = (MARGIN * full).clip(max=_LEAST_MARGIN)
         self._margin = (MARGIN * self.speed).clip(least)
 
@@ -37,7 +38,7 @@ class SpeedLimit(Limit):
 
     @override
     def torques(self, near: Array, arms: Situation) -> Constraint:
-        return keep_speed(self.robot, arms.velocities, -self.speed, self.speed)
+        return self._brakes.keep_speed(arms.velocities, -self.speed, self.speed)
 
     @override
     def excess(self, kinematics: Kinematics, angles: Array, velocities: Array) -> Array:

@@ -6,7 +6,8 @@ import numpy as np
 
 from posec.model.kinematics import Kinematics, least_motion, matvec
 from posec.model.robot import Robot
-from posec.safety.limits import Constraint, Limit, Situation, approach, brake_along, least_widening
+from posec.safety.limits import Constraint, Limit, Situation, least_widening
+from posec.safety.limits.brakes import Brakes
 from posec.schema import Array
 
 MARGIN = 0.02  # m outside the box, at which the arm is stopped
@@ -22,7 +23,8 @@ class WorkspaceLimit(Limit):
         super().__init__(robot, slowed)
         low, high = np.array(self.limits.workspace).T
         self.stated = self.low, self.high = low, kinematics.from_base(high)
-        self._kinematics, self._rate, self._knows_walls = kinematics, approach(robot)[0].min(), knows_walls
+        self._kinematics, self._brakes, self._knows_walls = kinematics, Brakes(robot), knows_walls
+        self._rate = self._brakes.rates.min()
 
     def box_from(self, angles: Array) -> tuple[Array, Array]:
         """A hand that begins well outside may go as far out as it began, since its way home may not be straight.
@@ -62,7 +64,7 @@ class WorkspaceLimit(Limit):
         excess = motion - np.clip(motion, slowest, fastest)
         # Each row is the joint motion that moves the hand along one axis, so its product with torques is a force.
         rows = least_motion(jacobian[..., None, :, :], np.broadcast_to(np.eye(3), (*hand.shape, 3)))
-        braking = brake_along(self.robot, rows, motion, excess)
+        braking = self._brakes.along(rows, motion, excess)
         return Constraint(np.where(excess < 0, braking, -np.inf), np.where(excess > 0, braking, np.inf), rows)
 
     @override
