@@ -17,16 +17,18 @@ from posec.model.config_file import parse_config_file
 from posec.model.family import expand
 from posec.model.kinematics import Chain, Link, length
 from posec.model.robot import Robot
-from posec.model.shapes import Capsule, Obstacle
+from posec.model.shapes import FARTHEST, Capsule, Obstacle
 from posec.schema import Array, Record
 from posec_sim.cell import ASSETS, cell_from_model, read_links
 from posec_sim.init_config.anatomy import Anatomy, find_arm
 from posec_sim.init_config.body import fit_shapes
-from posec_sim.init_config.layout import PUCK, find_mount, lay_out
+from posec_sim.init_config.layout import lay_out
 from posec_sim.init_config.motors import guess_motors
 from posec_sim.init_config.pairs import never_touch
 from posec_sim.init_config.placement import Placer, reach_of
+from posec_sim.init_config.push_layout import PUCK
 from posec_sim.init_config.surfaces import read_surfaces
+from posec_sim.init_config.tables import find_mount
 from posec_sim.init_config.tool import find_tool
 from posec_sim.model_file import notes_of, read_model
 from posec_sim.plain_arm import plain_arm
@@ -116,7 +118,7 @@ def init_config(
     mount = find_mount(placer(), resting.model.body(shapes.base).name, foot[2])
     if mount.hangs and not around:
         around["ceiling"] = Obstacle(shape="plane", position=foot.round(4).tolist(), normal=(0, 0, -1))
-    values, laid_out = lay_out(tooled := placer(), task, mount.floor)
+    values, laid_out = lay_out(tooled := placer(), task, mount)
     values |= section | guess_motors(spec, resting.model, arm, joints, values["start"])
     values |= {
         "name": re.sub(r"\W+", "_", f"{model_path.name.split('.')[0]}_{task}"),
@@ -180,7 +182,7 @@ def _bulge(body: list[Capsule], joints: list[str], links: list[Link], tool_axis:
 
 def _draft(arm: dict[str, Any], links: list[Link], tool: Array) -> Robot:
     """As much of a robot as its kinematics and its clearance need."""
-    ones, everywhere = [1.0] * len(arm["joints"]), [(-np.finfo(float).max, np.finfo(float).max)] * 3
+    ones, everywhere = [1.0] * len(arm["joints"]), [(-FARTHEST, FARTHEST)] * 3
     sections = {
         "name": "draft",
         "arm": arm

@@ -1,7 +1,7 @@
 """Choosing a start pose, and a place for a task, that a given arm can reach without touching anything."""
 
-from collections.abc import Iterator
-from itertools import islice, product
+from collections.abc import Iterator, Sequence
+from itertools import batched, islice, product
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,12 @@ from posec.model.robot import Robot
 from posec.safety.clearance import Clearance, Space
 from posec.schema import Array
 
+SIDES = {"+x": np.array([1, 0]), "-y": np.array([0, -1]), "+y": np.array([0, 1]), "-x": np.array([-1, 0])}
+AWKWARD = 0.5  # what a layout is worth from a poor start pose
 JOINTS_TO_POINT = 6  # with which an arm can hold its tool in any direction
+_ALONG_THE_TOOL = 0.999  # cosine, from which a joint only spins the tool
+_OFF_CENTRE = 0.7  # of its half range, from which the first joint is turned too far to work that way
+_BATCH = 125  # poses whose gaps are held in memory at once
 _ARRIVED = 2e-3  # m
 _SPARE = 0.005  # m beyond the guard's margins
 _RIVALS = 60  # poses that are next in rank
@@ -22,10 +27,13 @@ _BUILT_CLOSE, _OVERLAP = 0.12, 0.06
 
 
 class Start(NamedTuple):
-    """`as_asked` is false for an arm that cannot reach the point, and was given a good pose near it instead."""
+    """`aim` is the tool's direction, if that was asked for.
+
+    `as_asked` is false for an arm that cannot reach the point, and was given a good pose near it instead.
+    """
 
     angles: Array
-    downward: bool
+    aim: Array | None
     as_asked: bool
 
 
@@ -59,51 +67,89 @@ class Placer:
         self.poses, self.size = sample_poses(limits), reach_of(self.kinematics, limits)
         self.base = self.kinematics.origins[0, :3, 3]
         self._needed: dict[float, tuple[Clearance, Array]] = {}
+        self._clearances: dict[tuple[float, ...], Clearance] = {}
 
-    def clear(self, poses: Array, start: Array, table: float) -> np.ndarray:
-        """Which of `poses` the guard would allow an arm that was trained with this start pose and table."""
-        return self._clearance(start, table).at(poses).min((-2, -1)) > 0
+    @property
+    def can_point(self) -> bool:
+        """Whether there are joints enough to keep the tool down. With fewer, the last must undo the first's turn."""
+        chain = self.draft.chain
+        spins = abs(chain.axes[-1] @ chain.origins[-1, :3, :3] @ self.tool_axis) > _ALONG_THE_TOOL
+        return chain.joints >= JOINTS_TO_POINT or bool(spins and not chain.slides[-1])
 
-    def solve(self, seeds: Array, targets: Array, downward: bool, limits: Array) -> tuple[Array, np.ndarray]:
+    def solve(self, seeds: Array, targets: Array, aim: Array | None, limits: Array) -> tuple[Array, np.ndarray]:
         """Inverse kinematics from each seed (k, n) to each target (k, 3): the angles, and which got there."""
         angles = seeds.copy()
         for _ in range(80):
             frames = self.kinematics.frames(angles)
             error = targets - frames[-1][:, :3, 3]
-            if downward:
+            if aim is not None:
                 axis = matvec(frames[-1][:, :3, :3], self.tool_axis)
-                error = np.hstack([error, 0.5 * cross(axis, np.array([0, 0, -1.0]))])
+                error = np.hstack([error, 0.5 * cross(axis, aim)])
             if (reached := length(error) < _ARRIVED).all():
                 break
             step = least_motion(self.kinematics.jacobian(frames)[:, : error.shape[1]], error)
             angles = np.clip(angles + step / np.maximum(1, 3 * np.abs(step).max(-1, keepdims=True)), *limits)
-        return angles, reached & (axis[:, 2] < 0) if downward else reached
+        return angles, reached if aim is None else reached & (axis @ aim > 0)
 
-    def starts(self, points: list[Array], floor: float) -> Iterator[Start]:
-        """Clear poses with the tip at one of `points`, those with the tool down first, or else poses near the first."""
+    def ahead(self, heading: Array, distances: Sequence[float], height: float) -> list[Array]:
+        """Points at a `height`, and at `distances` from the first joint that are shares of the reach."""
+        return [np.array([*place, height]) for place in self.base[:2] + self.size * np.outer(distances, heading)]
+
+    def along(self, heading: Array, outward: float, across: float, up: float) -> Array:
+        """Shares of the reach, as lengths along x, y and z."""
+        return self.size * np.array([outward, across, up] if heading[0] else [across, outward, up])
+
+    def tilt(self, angles: Array) -> float:
+        """The tool's angle from straight down."""
+        return float(np.arccos(np.clip(-self.kinematics.frames(angles)[-1][2, :3] @ self.tool_axis, -1, 1)))
+
+    def is_awkward(self, start: Start) -> bool:
+        low, high = self.limits[:, 0]
+        return bool(abs(2 * start.angles[0] - low - high) > _OFF_CENTRE * (high - low)) or not start.as_asked
+
+    def starts(self, points: list[Array], floor: float, lean: float | None) -> Iterator[Start]:
+        """Clear poses with the tip at one of `points`, and with the tool at a `lean` outwards from straight down.
+
+        With no `lean`, the tool points anywhere, and poses near the first point will do where none is reached.
+        """
         limits, found = _one_turn(self.limits), False
         seeds = self.poses[:200] * 0.6 + limits.mean(0) * 0.4
-        for downward, point in product((True, False) if limits.shape[1] >= JOINTS_TO_POINT else (False,), points):
-            poses, reached = self.solve(seeds, point, downward, limits)
+        for point in points:
+            outward = (point - self.base)[:2] / length((point - self.base)[:2])
+            aim = None if lean is None else np.array([*np.sin(lean) * outward, -np.cos(lean)])
+            poses, reached = self.solve(seeds, point, aim, limits)
             for pose in self._best_clear(poses[reached], point, floor):
                 found = True
-                yield Start(pose, downward, True)
-        if not found:
+                yield Start(pose, aim, True)
+        if not found and lean is None:
             near = np.argsort(length(self.kinematics.hand(self.poses) - points[0]))[:200]
-            yield from (Start(pose, False, False) for pose in self._best_clear(self.poses[near], points[0], floor))
+            yield from (Start(pose, None, False) for pose in self._best_clear(self.poses[near], points[0], floor))
 
-    def box(self, start: Start, center: Array, widest: Array, downward: bool, table: float) -> Array:
-        """The half widths of a box round `center`, all over which the arm reaches from `start` and stays clear."""
+    def any_starts(self, points: list[Array], floor: float) -> Iterator[Start]:
+        """Those with the tool down come first."""
+        if self.limits.shape[1] >= JOINTS_TO_POINT:
+            yield from self.starts(points, floor, 0)
+        yield from self.starts(points, floor, None)
 
-        def reaches(half: Array) -> bool:
-            points = np.unique(center + half * _GRID, axis=0)
-            poses, reached = self.solve(np.tile(start.angles, (len(points), 1)), points, downward, self.limits)
-            return bool(reached.all() and self.clear(poses, start.angles, table).all())
+    def reaches(self, start: Start, points: Array, table: float) -> np.ndarray:
+        """Which of `points` the arm gets to from `start` with the same aim, in a pose that the guard allows."""
+        poses, reached = self.solve(np.tile(start.angles, (len(points), 1)), points, start.aim, self.limits)
+        if (key := (*start.angles, table)) not in self._clearances:
+            self._clearances[key] = self._clearance(start.angles, table)
+        clearance = self._clearances[key]
+        for batch in batched(np.flatnonzero(reached), _BATCH, strict=False):
+            reached[list(batch)] = clearance.at(poses[list(batch)]).min((-2, -1)) > 0
+        return reached
 
-        movable = np.array([reaches(0.3 * widest * axis) for axis in np.eye(3)])
-        return next(
-            (half for share in np.linspace(1, 0.1, 10) if reaches(half := widest * movable * share)), 0 * widest
-        )
+    def box(self, start: Start, center: Array, widest: Array, table: float, least: float = 0) -> Array:
+        """The half widths of a box round `center` that the arm `reaches`: at `least` that share of `widest`, or 0."""
+
+        def fits(half: Array) -> bool:
+            return bool(self.reaches(start, np.unique(center + half * _GRID, axis=0), table).all())
+
+        movable = np.array([fits(0.3 * widest * axis) for axis in np.eye(3)])
+        halves = (widest * movable * share for share in np.linspace(1, 0.1, 10) if round(share, 1) >= least)
+        return next(filter(fits, halves), 0 * widest)
 
     def _clearance(self, start: Array, table: float) -> Clearance:
         data = self.draft.model_dump()
