@@ -10,18 +10,23 @@ import trimesh
 
 import posec
 from posec.model import xacro_file
+from posec.model.body import Body
 from posec.model.config import Config
 from posec.model.kinematics import length
+from posec.model.robot import Robot
 from posec.model.solids import Solids
 from posec.model.urdf_arm import Tree, read_xml
 from posec.safety.clearance import Space
 from posec_cli import app
 from posec_sim.cell import ASSETS, load_cell
-from posec_sim.init_config import init_config
+from posec_sim.init_config import init_config, push_layout
 from posec_sim.init_config.anatomy import find_arm
 from posec_sim.init_config.body import fit_shapes
 from posec_sim.init_config.capsules import distances, fit_capsules
+from posec_sim.init_config.layout import lay_out
+from posec_sim.init_config.placement import SIDES, Placer
 from posec_sim.init_config.surfaces import read_surfaces
+from posec_sim.init_config.tables import find_mount, free_tables, own_tables
 from posec_sim.init_config.tool import find_tool
 from posec_sim.model_file import notes_of, read_model
 from tests.conftest import DATA
@@ -168,9 +173,63 @@ def test_links_whose_capsules_meet_are_excused_only_if_they_cannot_touch(tmp_pat
     assert robot.config.arm.never_touch == pairs
 
 
-def test_a_push_with_a_tilted_tool_is_said_aloud(tmp_path):
-    said = init_config(DATA / "slim_arm.urdf", tmp_path / "arm.yaml", "push")
-    assert "too few joints or too little room to hold the tool upright" in said[-1]
+def varied(robot, link=None, changes=None, **arm):
+    """With other settings of its arm, and with `changes` to one of its links."""
+    data = robot.model_dump()
+    data["config"]["arm"] |= arm
+    if link is not None:
+        data["links"][link] |= changes
+    return Robot.parse(data, "a test")
+
+
+def pushing(robot, wrist):
+    """The layout of a push, and what is said of it. `wrist` is how far the fifth joint may turn."""
+    limits = np.outer([-1, 1], [2.78] * 4 + [wrist, 2.78])
+    placer = Placer(robot, limits)
+    values, said = lay_out(placer, "push", find_mount(placer, "base", 0))
+    return values, said, np.degrees(placer.tilt(values["start"]))
+
+
+def test_a_push_stays_on_the_models_own_table_and_starts_low_enough_to_point_down(on_the_floor):
+    # The top is 2 cm below the arm's foot, and ends before the usual place does.
+    top = {"shape": "box", "position": [0.1, 0.2, -0.07], "size": [1, 0.8, 0.1]}
+    values, said, tilt = pushing(varied(on_the_floor, surroundings={"top": top}), wrist=0.9)
+    pucks = values["goal"][:2] + values["offset"] + values["puck"] * np.array([-1, 1])
+    assert (pucks[:, 0] > [-0.4, -0.2]).all()
+    assert (pucks[:, 1] < 0.6).all()
+    assert (values["table"], tilt < 1, "own table." in said) == (pytest.approx(-0.02), True, True)
+
+
+def test_a_wrist_that_cannot_point_down_holds_a_lean_and_says_so(on_the_floor, monkeypatch):
+    monkeypatch.setattr(push_layout, "SIDES", {"+x": SIDES["+x"]})  # the others only take time
+    values, said, tilt = pushing(on_the_floor, wrist=0.4)
+    assert values["keep_orientation"]
+    assert 10 < tilt < 40
+    assert f"too little room within its joints' limits to hold the tool upright. The tool is held at {tilt:.0f}" in said
+
+
+def test_only_an_arm_on_a_pedestal_may_have_a_lower_table(on_the_floor):
+    pedestal = {"shape": "cylinder", "position": [0, 0, -0.2], "radius": 0.1, "height": 0.4}
+    for surroundings, lowest in ({}, 0), ({"pedestal": pedestal}, pytest.approx(-0.25, abs=0.1)):
+        placer = Placer(robot := varied(on_the_floor, surroundings=surroundings), robot.ranges)
+        mount = find_mount(placer, "base", 0)
+        assert (min(table.height for table in free_tables(placer, mount)), own_tables(placer, mount)) == (lowest, [])
+
+
+@pytest.mark.parametrize(
+    ("link", "center", "point"),
+    [(1, (0, 0.15, 0.2), (0, 0.3, 0.2)), (1, (0, 0, 0), (0, -0.2, 0.2)), (0, (0, 0, 0), (0.13, 0, -0.14))],
+    ids=["by its centre of mass", "between parallel axes", "a turret"],
+)
+def test_a_skeleton_holds_a_link_that_lies_aside_and_keeps_slim_cores(on_the_floor, link, center, point):
+    body = Body(robot := varied(on_the_floor, link, {"center_of_mass": center}))
+    centers, own = body.centers(robot.chain.of(robot.family.nominal)), body.carriers == link
+    holding = own & (length(centers - point) < body.radii)
+    assert holding.any()
+    assert (body.cores[holding] == -np.inf).all()
+    assert body.cores.max() < 0.05
+    bench = {"shape": "box", "position": [0, 0, -0.4], "size": [0.3, 0.3, 0.8]}
+    assert Space(robot, {"bench": bench}).clearance(None).at(robot.start).min() > 0
 
 
 def test_a_locked_joint_is_held_where_it_is_locked(tmp_path):

@@ -1,6 +1,7 @@
 """From a user's model and configuration to a cell."""
 
 import shutil
+from functools import cache
 
 import mujoco
 import numpy as np
@@ -12,8 +13,9 @@ import posec
 from posec.model.kinematics import rotation_matrix
 from posec.model.transforms import quaternion
 from posec.model.urdf import TIP, calibrated_urdf
+from posec_sim import model_file
 from posec_sim.cell import ASSETS, load_cell
-from posec_sim.init_config import init_config
+from posec_sim.init_config import init_config, layout
 from posec_sim.model_file import read_model
 from tests.conftest import DATA
 
@@ -52,6 +54,13 @@ def pusher_file(tmp_path):
     return tmp_path / "task.yaml"
 
 
+@pytest.fixture
+def quick_init(monkeypatch):
+    """Leaves out what only takes time here: trying an arm's other sides, and checking one MJCF text again."""
+    monkeypatch.setattr(layout, "SIDES", {"+x": layout.SIDES["+x"]})
+    monkeypatch.setattr(model_file, "run_capped", cache(model_file.run_capped))
+
+
 def retyped(edits):
     text = PUSHER
     for old, new in edits.items():
@@ -81,6 +90,7 @@ def initialised(tmp_path, name, text, **options):
     ],
     ids=["urdf", "windows", "xacro", "mjcf"],
 )
+@pytest.mark.usefixtures("quick_init")
 def test_init_finds_the_arm_and_keeps_its_geometry(tmp_path, name, text, joints, hand):
     robot = initialised(tmp_path, name, text)
     assert (robot.joints, robot.config.arm.hand, robot.config.control.mode) == (joints, hand, "position")
@@ -93,6 +103,7 @@ def test_init_finds_the_arm_and_keeps_its_geometry(tmp_path, name, text, joints,
     np.testing.assert_allclose(robot.chain.of(robot.family.nominal).hand(robot.start), flange, atol=1e-8)
 
 
+@pytest.mark.usefixtures("quick_init")
 def test_a_missing_mesh_costs_only_its_own_mass_and_init_shows_the_masses(tmp_path):
     (tmp_path / "wedge.obj").write_text("v 0 0 0\nv .3 0 0\nv 0 .2 0\nv 0 0 .2\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n")
     text = MJCF.replace(' meshdir="missing"', "").replace("<asset>", '<asset><mesh file="wedge.obj"/>')
@@ -107,6 +118,7 @@ def test_init_reads_limits_and_can_place_a_push(tmp_path):
     assert robot.config.limits.torque[:4] == [40, 40, 20, 10]
     assert load_cell(tmp_path / "out" / "arm.yaml").cell_defaults.frame == "base_link"
     assert robot.layout.has_object
+    assert robot.config.control.keep_orientation, "five joints do, if the last one spins the tool"
     with pytest.raises(posec.PosecError, match="already exists"):
         initialised(tmp_path, "arm.urdf", URDF)
 

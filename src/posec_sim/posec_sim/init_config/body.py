@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import mujoco
 import numpy as np
 
+from posec.model.body import generous_radius
 from posec.model.kinematics import axes_around, length
 from posec.model.shapes import FARTHEST, Capsule, Obstacle
 from posec.model.transforms import inverse, roll_pitch_yaw
@@ -16,7 +17,6 @@ from posec_sim.plain_arm import SLIDE, Resting, joints_to
 
 _PER_LINK, _WITH_GRIPPER = 3, 5  # capsules at most
 # Shares of the skeleton's length.
-_GENEROUS, _GENEROUS_HELD = 0.12, 0.07  # the radius for a link of unknown shape: at the base, and from the flange on
 _LARGEST_BASE = 0.6  # across: anything larger is a bench or a torso
 _THICKEST = 3  # anything thicker is a mesh in millimetres
 _SMALLEST_LINK = 0.05  # between two joints: a shorter link with no shape lies inside its neighbours
@@ -69,6 +69,7 @@ def fit_shapes(anatomy: Anatomy, read: dict[str, Surface]) -> Shapes:
             "The guard takes generous capsules from its skeleton, which know nothing of a gripper or a camera."
         ]
     around: dict[str, Obstacle] = {}
+    thickest = generous_radius(0, len(resting.joints), size, as_core=True)
     for body in others:
         # With no shapes at all, another arm is still known by its joints.
         bare = not capsules and not surfaces[body].parts and joints_to(model, body)
@@ -76,7 +77,7 @@ def fit_shapes(anatomy: Anatomy, read: dict[str, Surface]) -> Shapes:
         shapes = _obstacles(
             [moved(part, resting.poses[body]) for part in surfaces[body].parts], resting.poses[body], size
         )
-        shapes += [_sleeve(a, b, _GENEROUS * size) for a, b in _bones(resting, body)] if unknown else []
+        shapes += [_sleeve(a, b, thickest) for a, b in _bones(resting, body)] if unknown else []
         around |= {names[body] + f" ({i + 1})" * (i > 0): shape for i, shape in enumerate(shapes)}
     if around:
         remarks.append(f"The rest of the model is an obstacle, of {len(around)} shape{'s' * (len(around) > 1)}.")
@@ -138,11 +139,12 @@ def _capsules(
         areas = [np.bincount(nearest_hull(hulls, part), _areas(part), len(hulls)) for part in parts.values()]
         for hull, owner in zip(hulls, np.argmax(areas, axis=0), strict=True):
             add(list(parts)[owner], *hull)
+    radius = round(generous_radius(carrier, len(resting.joints), size, as_core=True), 4)
     for body in bodies:
-        flaw, share = surfaces[body].flaw, np.interp(carrier, [0, len(resting.joints) - 1], [_GENEROUS, _GENEROUS_HELD])
+        flaw = surfaces[body].flaw
         for bone in _bones(resting, body) if flaw or not parts else ():
             if flaw or length(bone[1] - bone[0]) > _SMALLEST_LINK * size:
-                add(body, moved(bone, local).round(4), round(share * size, 4))
+                add(body, moved(bone, local).round(4), radius)
                 remarks += [f"{model.body(body).name} has no shape, so it gets a generous one."] * (not flaw)
     return capsules
 
