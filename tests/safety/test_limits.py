@@ -1,10 +1,13 @@
 """Each limit by itself, and all of them together."""
 
+import daqp
 import numpy as np
 import pytest
 
 import posec
 from posec.safety import SafetyFilter
+from posec.safety.limits import Constraint
+from posec.safety.solver import nearest
 from posec_sim.env import ArmEnv
 from tests.safety.sequences import robots
 
@@ -78,6 +81,19 @@ def test_no_limit_undoes_another(targets):
     assert (commands >= stated["lower"]).all()
     assert (np.abs(commands - angles) <= np.minimum(np.multiply(stated["speed"], 0.1), 6 * 0.1**2)).all()
     assert tight.kinematics.hand(commands)[:, 2].min() > 0.018
+
+
+def test_a_thousand_constraints_that_cannot_be_met_take_few_iterations(monkeypatch):
+    rows, solve, iterations = np.random.default_rng(0).normal(1, 0.5, (1000, 7)), daqp.solve, []
+
+    def counted(*problem, **settings):
+        iterations.append((found := solve(*problem, **settings))[3]["iterations"])
+        return found
+
+    monkeypatch.setattr(daqp, "solve", counted)
+    limits = [Constraint(-np.ones(7), np.ones(7)), Constraint(np.full(1000, 20.0), np.full(1000, np.inf), rows)]
+    assert nearest(np.zeros(7), limits, np.ones(7)) == pytest.approx(1)
+    assert sum(iterations) < 300
 
 
 def test_the_workspace_is_judged_at_the_target_that_is_sent():

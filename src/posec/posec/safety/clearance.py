@@ -172,7 +172,8 @@ class Clearance:
         ones, whole = np.ones_like(squares), np.empty((*points.shape[:-2], *self._kept.shape[-2:]))
         left = np.concatenate([-2 * points, squares + _ROUNDING, ones], axis=-1)[..., : whole.shape[-2] - count, :]
         right = np.concatenate([points, ones, squares], axis=-1)
-        whole[..., :count, :], whole[..., count:, :] = solids, np.sqrt(left @ right.swapaxes(-1, -2))
+        whole[..., :count, :] = solids
+        np.sqrt(left @ right.swapaxes(-1, -2), out=whole[..., count:, :])
         return whole
 
     def slopes(self, placed: Placed, pairs: tuple[np.ndarray, ...], moved: Array | None = None) -> tuple[Array, Array]:

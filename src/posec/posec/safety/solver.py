@@ -9,9 +9,10 @@ from posec.model.kinematics import matvec
 from posec.safety.limits import Constraint
 from posec.schema import Array
 
-_SOFT = 8  # DAQP's mark for a constraint that is met as nearly as it can be
+_FIRM, _SOFT = 0, 8  # DAQP's marks for a constraint that must be met, and one that is met as nearly as it can be
 _UNBOUNDED = 1e30  # DAQP's infinity
 _TOLERANCE = 1e-9
+_MOST_SOFT = 100  # rows: each takes an iteration, and a thousand would hold the guard up for a second
 
 
 def nearest(wanted: Array, constraints: Sequence[Constraint], weights: Array) -> Array:
@@ -27,26 +28,31 @@ def nearest(wanted: Array, constraints: Sequence[Constraint], weights: Array) ->
     least, most = np.concatenate([c.low for c in coupled], -1), np.concatenate([c.high for c in coupled], -1)
     rows = np.concatenate([c.rows for c in coupled if c.rows is not None], axis=-2)
     values = matvec(rows, command)
-    broken = ((values < least - _TOLERANCE) | (values > most + _TOLERANCE)).any(-1)
-    if not broken.any():
+    excess = np.maximum(least - values, values - most)
+    if not (broken := (excess > _TOLERANCE).any(-1)).any():
         return command
-    boxes = [(low, high), _intersect(c for c in bounds if not c.yields)]
-    wanted, (lows, highs) = np.broadcast_to(wanted, command.shape), zip(*boxes, strict=True)
+    size, costs = len(weights), np.diag(weights) + np.zeros((*command.shape, 1))
+    for each in coupled:
+        if each.cost and each.rows is not None:
+            costs = costs + each.rows.swapaxes(-1, -2) * each.cost @ each.rows
+    slopes, boxes = -matvec(costs, wanted), [(low, high), _intersect(c for c in bounds if not c.yields)]
+    # The arms of a batch share a number of rows, and many of one arm's may be empty.
+    real = np.concatenate([np.ones(command.shape, bool), np.isfinite(least) | np.isfinite(most)], axis=-1)
     lowers, uppers = (
-        [np.concatenate([np.broadcast_to(b, command.shape), ends], axis=-1).clip(-_UNBOUNDED, _UNBOUNDED) for b in side]
-        for side, ends in ((lows, least), (highs, most))
+        [np.concatenate([end + 0 * command, ends], axis=-1).clip(-_UNBOUNDED, _UNBOUNDED) for end in side]
+        for side, ends in zip(zip(*boxes, strict=True), (least, most), strict=True)
     )
-    size, row_costs = len(weights), np.concatenate([np.full(c.low.shape[-1], c.cost) for c in coupled])
-    costs = np.diag(weights) + rows.swapaxes(-1, -2) * row_costs @ rows
-    slopes = -matvec(costs, wanted)
-    firm = np.zeros(lowers[0].shape[-1], np.intc)
-    soft = np.where(np.arange(len(firm)) < size, 0, _SOFT).astype(np.intc)
-    for index in map(tuple, np.argwhere(broken)):
-        problem = costs[index], slopes[index], np.ascontiguousarray(rows[index])
-        # First with every constraint, then without those that yield, and last as near to the rows as can be.
-        for box, sense in (0, firm), (1, firm), (1, soft):
-            lower, upper = lowers[box][index], uppers[box][index]
-            found, _, status, _ = daqp.solve(*problem, upper, lower, sense.copy(), primal_tol=_TOLERANCE)
+    for index in map(tuple, np.argwhere(broken).tolist()):
+        kept = real[index]
+        # First with every constraint, then without those that yield, and last as near to the worst rows as can be.
+        for box, row_sense in (0, _FIRM), (1, _FIRM), (1, _SOFT):
+            if row_sense == _SOFT:
+                kept[size + np.argsort(excess[index])[:-_MOST_SOFT]] = False
+            problem = costs[index], slopes[index], rows[index][kept[size:]]
+            lower, upper = lowers[box][index][kept], uppers[box][index][kept]
+            sense = np.zeros(len(lower), np.intc)
+            sense[size:] = row_sense
+            found, _, status, _ = daqp.solve(*problem, upper, lower, sense, primal_tol=_TOLERANCE)
             if status > 0:
                 command[index] = found.clip(lower[:size], upper[:size])
                 break

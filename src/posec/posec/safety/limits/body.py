@@ -67,7 +67,7 @@ class BodyLimit(Limit):
         close = arms.close = arms.close | (share * gaps < _NEARLY * self.clearance.travel(moved) + _LEAST_TRAVEL)
         if not close.any():
             return None
-        rows, widened = self.clearance.slopes(placed, pairs := close.nonzero(), moved)
+        rows, widened = self.clearance.slopes(placed, pairs := _indices(close), moved)
         gaps, widening = gaps[pairs], (rows * arms.velocities[pairs[:-2]]).sum(-1)
         least = least_widening(gaps, share * (gaps + _COASTING * widening.clip(max=0)).clip(0))
         return _by_arm(pairs, close.shape[:-2], least - widened + (rows * near[pairs[:-2]]).sum(-1), rows)
@@ -79,7 +79,7 @@ class BodyLimit(Limit):
         close = self._rate * gaps < _NEARLY * self.clearance.travel(moved) / _COASTING
         if not close.any():
             return None
-        rows, _ = self.clearance.slopes(placed, pairs := close.nonzero())
+        rows, _ = self.clearance.slopes(placed, pairs := _indices(close))
         motion = (rows * arms.velocities[pairs[:-2]]).sum(-1)
         excess = motion + self._rate * gaps[pairs].clip(0)
         if not (late := excess < 0).any():
@@ -102,6 +102,11 @@ class BodyLimit(Limit):
     def _room(self, angles: Array) -> tuple[Placed, Array]:
         placed, gaps = self.measure(angles)
         return placed, gaps if self._excused is None else gaps - self._excused
+
+
+def _indices(marked: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Many times quicker than `nonzero`, where few of a batch's gaps are marked."""
+    return np.unravel_index(np.flatnonzero(marked), marked.shape)
 
 
 def _by_arm(pairs: tuple[np.ndarray, ...], arms: tuple[int, ...], least: Array, rows: Array) -> Constraint:
