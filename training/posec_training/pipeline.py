@@ -100,6 +100,8 @@ def measure(stages: Stages, bundle: Bundle, parent: Parent | None = None) -> tup
 
     found = stages.one("evaluation", [settings.evaluation_arms, settings.evaluation_episodes], 3, job)
     made = {"recipe": "fast", "learner": settings.learner} if parent else {"recipe": "paper", "learner": "trpo"}
+    if parent and parent.source:
+        made["parent"] = parent.source
     versions = {"posec": posec.__version__, "mujoco": mujoco.__version__}
     bundle = bundle.updated(
         trust=Trust.model_validate_json(str(found["trust"])),

@@ -12,6 +12,7 @@ class Stream(IntEnum):
     PARAMETER_COSTS = 4
     PROBE_SCORE = 5
     PROBE_SEARCH = 6
+    INHERITANCE = 7
     TRUST = 8
     IMPORTANCE = 9
     PAPER_BASE_ARMS = 10

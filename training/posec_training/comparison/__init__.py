@@ -58,7 +58,9 @@ def compare(
     """Writes comparison.json, report.html, its figures and our bundles into `out`."""
     for part in set(only) - set(PARTS):
         raise PosecError(f"--only: {unknown('part', part, PARTS)}")
-    cells = {task: load_cell(task).with_settings(training=SMOKE if smoke else {}) for task in tasks or SUITE}
+    # Like its rivals, our method learns from nothing.
+    settings = (SMOKE if smoke else {}) | {"shipped_parent": False}
+    cells = {task: load_cell(task).with_settings(training=settings) for task in tasks or SUITE}
     names = [cell.robot.config.name for cell in cells.values()]
     if len(set(names)) < len(names):
         raise PosecError(f"two of the tasks have the same `name`: {', '.join(names)}")

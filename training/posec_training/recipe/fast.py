@@ -1,6 +1,9 @@
 """The fast recipe: base policies from one parent, and weights from estimated parameters."""
 
+import sys
+
 import numpy as np
+from tqdm import tqdm
 
 from posec.bundle import Bundle
 from posec.bundle.manifest import PolicyFile
@@ -11,6 +14,7 @@ from posec_training.learners import learner_class
 from posec_training.learners.learner import Watch
 from posec_training.recipe.base_policies import LOCALITIES, measure_importance, spread_arms, tune_locality
 from posec_training.recipe.export import draft_bundle, export_base_policies
+from posec_training.recipe.inheritance import GOOD_ENOUGH, inherit, inheritable
 from posec_training.recipe.parent import Parent, train_parent
 from posec_training.recipe.probe_search import ProbeScore, parameter_costs, scored_at_tip, search_probes
 from posec_training.stages import Stages, own_source
@@ -21,7 +25,19 @@ PARENT_SETTINGS = {*Learning.model_fields, "batch_arms", "duration", "reward", "
 
 
 def parent_policy(stages: Stages) -> Parent:
+    """A shipped one if that does well enough on this arm, and else one that is learned."""
     cell, settings = stages.cell, stages.cell.training
+    if shipped := inheritable(cell):
+        seed = Stream.INHERITANCE.of(stages.seed)
+        found = stages.one(
+            "shipped parent", [shipped.id, settings.mixture_arms], 1, lambda _: inherit(cell, shipped, seed)
+        )
+        if found["success"] >= GOOD_ENOUGH:
+            return Parent(cell.robot, found, shipped.name)
+        tqdm.write(
+            f"{shipped.name}'s parent succeeds in {found['success']:.1%} of episodes here, so a new one is learned",
+            sys.stderr,
+        )
 
     def job(watch: Watch) -> Arrays:
         return train_parent(make_collector(cell, stages.seed), stages.seed, watch, stages.device)

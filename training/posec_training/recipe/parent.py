@@ -14,14 +14,18 @@ from posec_training.workspace import Arrays
 
 
 class Parent:
-    """Maps raw features and an arm's parameters to the mean action. One that learned without them takes none."""
+    """Maps raw features and an arm's parameters to the mean action. One that learned without them takes none.
 
-    def __init__(self, robot: Robot, arrays: Arrays) -> None:
+    `source` names the shipped bundle that it was taken from, if it was not learned on this arm.
+    """
+
+    def __init__(self, robot: Robot, arrays: Arrays, source: str | None = None) -> None:
+        self.source = source
         self.robot, self.mean, self.deviation = robot, arrays["mean"], arrays["deviation"]
         self.actor, self.arrays = Actor.of(arrays), arrays
 
     def __reduce__(self) -> tuple[type, tuple]:
-        return Parent, (self.robot, self.arrays)
+        return Parent, (self.robot, self.arrays, self.source)
 
     def parameter_inputs(self, arms: Array) -> Array:
         return parameter_inputs_of(self.robot, arms)[..., : self.actor.network.sizes[0] - len(self.mean)]

@@ -46,6 +46,7 @@ class Paper(Record):
 
 
 class Training(Learning):
+    shipped_parent: bool = True
     batch_arms: Annotated[int, Field(ge=2, le=16384)] = 256
     duration: Annotated[float, Field(gt=0, le=120)] | None = None
     reward: Reward = "shaped"

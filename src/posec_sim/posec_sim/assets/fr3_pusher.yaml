@@ -90,4 +90,11 @@ task:
     offset: [[-0.12, 0.12], [-0.25, 0.25]]
     distance: [0.1, 0.25]
 probes: {count: 4, duration: 1.6, amplitude: 0.5, clearance: 0.05, sweep: 5.6}
-training: {steps: 1200000, batch_arms: 128, updates: 12, discount: 0.96, retries: 0.3, probe_candidates: 150}
+training:
+  shipped_parent: false  # this makes it
+  steps: 1200000
+  batch_arms: 128
+  updates: 12
+  discount: 0.96
+  retries: 0.3
+  probe_candidates: 150
