@@ -16,7 +16,7 @@ _SPACING = 0.8  # radii between the centres of two spheres
 _LEAST_SPACING = 0.02  # m
 _MOST_SPHERES = 40  # along one capsule
 # Shares of a skeleton's length. They hold the arms of benchmarks/makers_models.py.
-_GENEROUS = (0.165, 0.145)  # how thick its first and its last link may be
+_GENEROUS = (0.17, 0.145)  # how thick its first and its last link may be
 _GENEROUS_CORE = (0.12, 0.07)  # the same, where `posec init` cannot read the shape of one link
 _CORE = 0.04  # how thick any link surely is
 _ASIDE = 0.02  # from which two points are not at one place
