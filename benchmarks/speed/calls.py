@@ -1,4 +1,6 @@
-"""One policy call beside 100 onnxruntime sessions, and the time from the last probe to a policy."""
+"""The mean policy call beside 100 onnxruntime sessions, and the time from the last probe to a policy."""
+
+from itertools import cycle
 
 import numpy as np
 import onnx
@@ -30,10 +32,15 @@ def separate_policy(rng: np.random.Generator) -> bytes:
 def calls(name: str) -> dict[str, float]:
     bundle, rng = posec.load(name), np.random.default_rng(0)
     env = ArmEnv(task=bundle, arm_seed=0)
-    policy, observation = posec.calibrate(bundle, env, seed=0), env.reset()[0]
-    sessions, row = [open_graph(separate_policy(rng), "peer") for _ in range(100)], observation[None].astype("f")
+    policy, observations = posec.calibrate(bundle, env, seed=0), [env.reset(seed=0)[0]]
+    # The limits have more to do near the table than at the start pose, so a whole episode is timed.
+    for _ in range(bundle.robot.steps(bundle.robot.config.task.duration) - 1):
+        observations.append(env.step(policy(observations[-1]))[0])
+    sessions, row = [open_graph(separate_policy(rng), "peer") for _ in range(100)], observations[0][None].astype("f")
+    following = cycle(observations)
     seconds = race(
-        {"ours": lambda: policy(observation), "peer": lambda: [each.run(None, {"x0": row}) for each in sessions]}, 200
+        {"ours": lambda: policy(next(following)), "peer": lambda: [each.run(None, {"x0": row}) for each in sessions]},
+        len(observations),
     )
     # The nodes record at 100 Hz, which is more to fit than the control rate gives.
     samples = policy.calibration.samples
