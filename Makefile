@@ -16,7 +16,7 @@ PACKAGES := $(wildcard src/*/package.xml src/*/setup.py src/posec_msgs/*/*.* src
 demo: setup
 	@$(WORKSPACE) && posec run $(ARGS)
 
-# Two jobs, so that the extras install while the workspace builds, and the linters run beside the tests.
+# Two jobs, so that the extras install while the workspace builds and the linters run.
 test:
 	@$(MAKE) --no-print-directory --jobs 2 lint pytest
 
@@ -24,7 +24,7 @@ test:
 pytest: setup .venv/.extras
 	$(WORKSPACE) && OMP_NUM_THREADS=1 pytest --numprocesses 3 --dist loadgroup -rR $(ARGS)
 
-lint: setup .venv/.extras
+lint: setup
 	$(WORKSPACE) && ruff check . && ruff format --check . && mypy && lint-imports
 
 setup: install/.built

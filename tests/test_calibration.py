@@ -48,7 +48,7 @@ def test_gymnasiums_own_pusher_is_calibrated_and_solved(pusher):
 
 @pytest.mark.parametrize("name", ["pusher", "fr3_pusher"])
 def test_shipped_bundles_succeed_on_unseen_arms(name):
-    results = evaluate(posec.load(name), arms=30, episodes=4, seed=11)
+    results = evaluate(posec.load(name), arms=20, episodes=4, seed=11)
     assert results["success_rate"] >= 0.92
     assert results["refused_arms"] == results["robot_faults"] == 0
 

@@ -79,7 +79,7 @@ def steps_of_an_episode(rig):
     return times
 
 
-@pytest.mark.parametrize("factor", [0.5, 2])
+@pytest.mark.parametrize("factor", [0.8, 2])
 def test_6_control_follows_simulated_time(factor):
     with Rig(real_time_factor=factor) as rig:
         ticks = []

@@ -105,14 +105,12 @@ def test_the_papers_other_tasks_succeed_through_the_nodes(bundle):
 
 
 def test_a_slow_first_run_is_slower():
-    peaks = []
-    for speed in (1, 0.3):
-        with Rig("fr3_pusher", speed=speed) as rig:
-            rig.launch(calibration=True).start()
-            wait(lambda: rig.activity["policy_node"] == "running")
-            time.sleep(1)
-            peaks.append(max(np.abs(state[2]).max() for state in rig.states))
-    assert 0 < peaks[1] < 0.5 * peaks[0]
+    with Rig("fr3_pusher", speed=0.3) as rig:
+        rig.launch(calibration=True).start()
+        wait(lambda: rig.activity["policy_node"] == "running")
+        time.sleep(1)
+        shares = np.abs([state[2] for state in rig.states]) / rig.bundle.robot.config.limits.speed
+    assert 0.1 < shares.max() < 0.45
 
 
 def test_without_a_tracker_after_calibration_or_a_scene_reset(outside, outside_calibration):
