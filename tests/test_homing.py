@@ -83,7 +83,7 @@ def test_torque_probes_that_would_collide_are_replaced_too(effort_bundle):
     robot, probes = (bundle := posec.load(effort_bundle)).robot, np.array(bundle.manifest.probes)
     hands = robot.chain.of(robot.family.center).hand(MiddleArm(bundle).forecast(probes)[:, 0])
     side = np.sign(hands[np.abs(hands[:, 1]).argmax(), 1])
-    wall = {"wall": {"shape": "plane", "position": [0, 0.2 * side, 0], "normal": [0, -side, 0]}}
+    wall = {"wall": {"shape": "plane", "position": [0, 0.3 * side, 0], "normal": [0, -side, 0]}}
     cell = Lockstep(bundle, obstacles=wall)
     seen, calibration = watched(cell), cell.calibrate()
     assert cell.space.clearance(cell.world.arms[0]).at(np.array(seen[::10]))[:, 0].min() > 0

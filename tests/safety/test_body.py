@@ -6,6 +6,7 @@ import pytest
 
 import posec
 from posec.control.modes import Step
+from posec.model.robot import Robot
 from posec.model.shapes import Obstacle
 from posec.model.solids import Solids
 from posec.model.transforms import from_euler, quaternion
@@ -120,6 +121,18 @@ def test_a_gap_that_one_pass_of_the_filter_has_closed_off_is_not_forgotten_by_th
     assert limits.body.targets(angles, arms) is None
     rows = limits.body.targets(angles + 0.1 * FIRST, arms).rows
     np.testing.assert_array_equal(limits.body.targets(angles, arms).rows, rows)
+
+
+def test_no_tool_of_the_family_begins_inside_a_margin_of_the_arm_itself():
+    data = robots()[0].model_dump()
+    # A thick forearm beside a short tool. A long tool's spheres are further apart, and most of them are clear of it.
+    next(each for each in data["parameters"] if each["name"] == "tool_length")["high"] = 0.6
+    for capsule in data["config"]["arm"]["body"]:
+        capsule["radius"] *= 2.5 if capsule["joint"] == "fr3_joint5" else 1
+    space = Space(robot := Robot.parse(data, "a thick arm"))
+    for tool in (0.08, 0.3, 0.6):
+        clearance = space.clearance(robot.family.arm({"tool_length": tool}))
+        assert clearance.at(robot.start)[space.solid_count :].min() >= 0
 
 
 def test_an_arm_is_not_folded_into_itself():

@@ -116,6 +116,9 @@ class Space:
             unwatched[count:] |= (np.outer(first, second) | np.outer(second, first))[: len(apart)]
         clearance, uncalibrated = self._clearance(robot.family.center), self._clearance(None).at(robot.start)
         unwatched[count - 1 :] |= uncalibrated[count - 1 :] < _BY_DESIGN
+        # A shorter tool lies nearer the wrist. No arm of the family may begin inside a margin of its own.
+        shortest = self._clearance(robot.family.from_unit(-robot.family.towards_caution)).at(robot.start)
+        unwatched[count:] |= shortest[count:] < 0
         if not (touching := np.minimum(clearance.at(robot.start), uncalibrated)[: count - 1] < 0).any():
             return
         low, high = robot.ranges.clip(-np.pi, np.pi)
