@@ -16,7 +16,7 @@ PACKAGES := $(wildcard src/*/package.xml src/*/setup.py src/posec_msgs/*/*.* src
 demo: setup
 	@$(WORKSPACE) && posec run $(ARGS)
 
-# Two jobs, so that the extras install while the workspace builds and the linters run.
+# Two jobs, so that the extras install while the workspace builds, and the linters run beside the tests.
 test:
 	@$(MAKE) --no-print-directory --jobs 2 lint pytest
 

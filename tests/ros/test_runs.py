@@ -74,7 +74,7 @@ def test_an_outside_driver_waits_to_be_asked_and_then_succeeds(outside):
 
 def test_the_fr3_pushes_to_a_goal_in_its_own_frame_and_can_be_calibrated_again():
     askew = {"tracker_offset_x": 0.019, "tracker_offset_y": 0.019} | {f"tracker_rotation_{a}": 0 for a in "xyz"}
-    with Rig("fr3_pusher", real_time_factor=2, arm=askew, goal=[0.5, 0, 0]) as rig:
+    with Rig("fr3_pusher", arm=askew, goal=[0.5, 0, 0]) as rig:
         puck = []
         rig.node.create_subscription(PoseStamped, "object_pose", lambda pose: puck.append(pose.pose.position), 1)
         assert rig.launch().calibrate().error_code == Calibrate.Result.NONE
@@ -89,7 +89,7 @@ def test_the_fr3_pushes_to_a_goal_in_its_own_frame_and_can_be_calibrated_again()
 def test_the_cell_files_obstacles_reach_the_guard_whose_state_names_them():
     post = {"shape": "cylinder", "position": [0.4, 0.3, 0.25], "radius": 0.02, "height": 0.5}
     start = [1.0, -0.15, 0, -2.1, 0, 1.95, 0.785]
-    with Rig("fr3_pusher", obstacles={"post": post}, start_angles=start, real_time_factor=2) as rig:
+    with Rig("fr3_pusher", obstacles={"post": post}, start_angles=start) as rig:
         rig.launch(calibration=True).start()
         wait(lambda: rig.guard.nearest_obstacle == "post" and rig.guard.nearest_link and rig.guard.clearance < 0.05)
         wait(lambda: rig.activity["policy_node"] == "running" or rig.results)

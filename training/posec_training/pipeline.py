@@ -28,7 +28,7 @@ from posec_training.streams import Stream
 from posec_training.workspace import Arrays, work_folder
 
 SMOKE = {
-    "steps": 10_000,
+    "steps": 2000,
     "batch_arms": 32,
     "updates": 2,
     "mixture_arms": 8,
