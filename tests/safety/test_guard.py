@@ -117,6 +117,15 @@ def test_a13_a_stall_is_noticed_when_a_command_comes_before_the_first_check():
     assert bench.arbiter.fault.code == "NO_MOTION"
 
 
+@pytest.mark.parametrize(("second", "stalled"), [(1, True), (-1, False)])
+def test_commands_that_swing_around_a_pose_are_no_stall(second, stalled):
+    bench = Bench(robots()[0])
+    for side in [1, second] * 6:
+        bench.request(bench.angles + 0.008 * side * np.eye(7)[0])
+        bench.run(bench.robot.period)
+    assert (bench.arbiter.fault is not None) == stalled
+
+
 @pytest.mark.parametrize("speed", [1, 0.3, 0.1])
 def test_a13_a_robot_that_has_stopped_itself_is_noticed_at_a_low_speed_too(speed):
     cell = Lockstep("fr3_pusher", speed=speed)

@@ -75,17 +75,20 @@ class Stall(StopRule):
     def __init__(self, limits: SafetyFilter, state: JointState, servo_gain: Array) -> None:
         self._mode, self._kinematics, self._servo_gain = mode_of(limits.robot), limits.kinematics, servo_gain
         self._sent: Array | None = None
+        self._before: Array | None = None
         self._anchor, self._since = state.angles, np.array(state.time)
 
     @override
     def note(self, asked: Array, sent: Array, state: JointState) -> None:
-        self._sent = sent
+        self._before, self._sent = sent if self._sent is None else self._sent, sent
 
     @override
     def check(self, state: JointState) -> np.ndarray:
         stuck = (np.abs(state.angles - self._anchor).max(-1) <= STALL_MOTION) & (self._sent is not None)
         if self._sent is not None and stuck.any():
-            stuck = stuck & self._mode.should_move(self._sent, state.angles, self._kinematics, self._servo_gain)
+            # Commands that swing to and fro around a pose take no arm anywhere, so the last two must also agree.
+            for command in self._sent, (self._sent + self._before) / 2:
+                stuck = stuck & self._mode.should_move(command, state.angles, self._kinematics, self._servo_gain)
         self._anchor = np.where(stuck[..., None], self._anchor, state.angles)
         self._since = np.where(stuck, self._since, state.time)
         return state.time - self._since > _STALL_TIME
