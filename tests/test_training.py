@@ -35,14 +35,12 @@ from tests.conftest import DATA, variant
 
 def test_a_users_arm_learns_to_reach(tmp_path):
     init_config(DATA / "slim_arm.urdf", tmp_path / "arm.yaml")
-    cell = load_cell(tmp_path / "arm.yaml").with_settings(
-        training={"steps": 60_000, "batch_arms": 64, "updates": 6, "width": 64}
-    )
+    cell = load_cell(tmp_path / "arm.yaml").with_settings(training={"steps": 30_000})
     parent = Parent(cell.robot, train_parent(Collector(cell, 0), 0, Watch()))
     trial = Trial.draw(cell, 100, 0)
     before = np.median(cell.robot.miss(trial.episodes.reset()))
     trial.run(parent.controller(trial.arms), trial.arms, 1)
-    assert np.median(cell.robot.miss(trial.episodes.world.truth())) < 0.03 < 0.1 < before
+    assert np.median(cell.robot.miss(trial.episodes.world.truth())) < 0.01 < 0.1 < before
 
 
 def random_parent(robot, rng, parameter_inputs, hidden, activation, clipped):

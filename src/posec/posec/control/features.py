@@ -10,6 +10,7 @@ from posec.schema import Array
 
 _BERTH = 1.2  # radii of the rod
 _LEVELLING = 4.0  # 1/s
+_NEAR_TIME, _FAR = 0.2, 0.2  # s at top speed from which a goal begins to look far, and the m that it then looks
 _LEVEL = np.array([1.0, 1.0, 0.0])
 
 
@@ -54,8 +55,24 @@ class Observer:
         return action
 
 
-class TaskFrameObserver(Observer):
-    """Sees and acts in the level frame whose x axis points from the object to the goal, and sees no joints.
+class HandObserver(Observer):
+    """Sees no joints, but only the hand's velocity and the step from the hand to the goal."""
+
+    @override
+    def features(self, view: View) -> Array:
+        """The step levels off with distance, which leaves most of its range to the last centimetres."""
+        step, near = view.points[-1] - view.points[0], _NEAR_TIME * self.robot.config.control.hand_speed
+        step = step * _FAR / (length(step)[..., None] + near)
+        return np.concatenate([self._velocity(view), step], axis=-1, dtype=np.float32)
+
+    def _velocity(self, view: View) -> Array:
+        """A slowed policy sees the velocity that it would have caused at full speed."""
+        jacobian = self.kinematics.jacobian(view.frames)[..., :3, :]
+        return matvec(jacobian, view.observation[..., self.layout.velocities]) / self.speed
+
+
+class PushObserver(HandObserver):
+    """Sees and acts in the level frame whose x axis points from the object to the goal.
 
     The object is taken to lie on the table, so its marker may be at any height.
     """
@@ -67,10 +84,8 @@ class TaskFrameObserver(Observer):
         assert task.object
         to_object, to_goal = thing - hand, (goal - thing) * _LEVEL
         to_object[..., 2] = task.table + task.object.height / 2 - hand[..., 2]
-        back, jacobian = _heading(to_goal).swapaxes(-1, -2), self.kinematics.jacobian(view.frames)[..., :3, :]
-        # A slowed policy sees the velocity that it would have caused at full speed.
-        velocity = matvec(jacobian, view.observation[..., self.layout.velocities]) / self.speed
-        parts = [matvec(back, velocity), matvec(back, to_object), length(to_goal)[..., None]]
+        back = _heading(to_goal).swapaxes(-1, -2)
+        parts = [matvec(back, self._velocity(view)), matvec(back, to_object), length(to_goal)[..., None]]
         return np.concatenate(parts, axis=-1, dtype=np.float32)
 
     @override
@@ -98,4 +113,5 @@ def _heading(step: Array) -> Array:
 
 
 def observer_of(robot: Robot, kinematics: Kinematics, speed: float = 1) -> Observer:
-    return {"base": Observer, "task": TaskFrameObserver}[robot.config.control.frame](robot, kinematics, speed)
+    in_task_frame = PushObserver if robot.layout.has_object else HandObserver
+    return (Observer if robot.config.control.frame == "base" else in_task_frame)(robot, kinematics, speed)

@@ -20,7 +20,7 @@ class Layout:
         self.angles, self.velocities, self.hand, self.object, self.goal = self.terms.values()
         self.size = self.goal.stop
         if task_frame:
-            features = columns({"hand_velocity": 3, "to_object": 3, "to_goal": 1})
+            features = columns({"hand_velocity": 3, "to_object": 3 * has_object, "to_goal": 1 if has_object else 3})
         else:
             features = columns({"observation": self.size, "hand_axes": 6, "to_object": 3 * has_object, "to_goal": 3})
         self.to_object, self.to_goal = features["to_object"], features["to_goal"]

@@ -62,12 +62,25 @@ class _Starter(NamedTuple):
     sweep: float
     amplitude: float
     payload_share: float
-    step_factor: int
 
 
 _STARTERS = {
-    "position": _Starter(10, [0, 0], _UNDER_TARGETS, 4, 1.6, 5.6, 0.4, 1, 1),
-    "effort": _Starter(20, [0, 0.02], _UNDER_TORQUES, 5, 0.6, 0, 0.8, 0.1, 3),
+    "position": _Starter(10, [0, 0], _UNDER_TARGETS, 4, 1.6, 5.6, 0.4, 1),
+    "effort": _Starter(20, [0, 0.02], _UNDER_TORQUES, 5, 0.6, 0, 0.8, 0.1),
+}
+# Rewards summed over many noisy steps would blur the last millimetres of a reach, so its lookahead is short.
+_LEARNING = {
+    ("push", "position"): {"steps": 1_200_000, "batch_arms": 128, "discount": 0.96, "lookahead": 5, "retries": 0.3},
+    ("push", "effort"): {"steps": 7_500_000, "batch_arms": 256, "discount": 0.96, "lookahead": 5, "retries": 0.3},
+    ("reach", "position"): {
+        "steps": 160_000,
+        "batch_arms": 128,
+        "discount": 0.8,
+        "lookahead": 2,
+        "width": 64,
+        "duration": 2.5,
+    },
+    ("reach", "effort"): {"steps": 1_200_000, "batch_arms": 256, "discount": 0.96, "lookahead": 2},
 }
 
 
@@ -231,21 +244,17 @@ def _fill_templates(
         "rate": starter.rate,
         "hand_speed": 0.3 * size,
         "command_delay": starter.command_delay,
-        "policy_frame": "task" if on_any_table else "base",
+        "policy_frame": "task" if mode == "position" else "base",
         "probe_count": starter.probe_count,
         "probe_duration": starter.probe_duration,
         "sweep": starter.sweep,
         "amplitude": starter.amplitude,
-        # Rewards summed over many noisy steps would blur the last millimetres of a reach.
-        "lookahead": 5 if task == "push" else 2,
-        "retries": 0.3 if task == "push" else 0,
-        "steps": starter.step_factor * (1_200_000 if on_any_table else 2_500_000 if task == "push" else 400_000),
-        "batch_arms": 128 if on_any_table else 256,
     }
     section = Template((ASSETS / f"{task}.template").read_text()).substitute(_each_yaml(values))
     heights = _place(values["table"] + rise * np.array([-1, 1]))
     lines = lines | {
         "task": section,
+        "learning": "".join(f"  {key}: {value}\n" for key, value in _LEARNING[task, mode].items()),
         "lengths": "".join(lengths),
         "unknowns": starter.unknowns,
         "table_height": f"  table_height: {{kind: table, range: {heights}}}\n" * on_any_table,

@@ -5,8 +5,14 @@ import numpy as np
 from posec.schema import Array
 from posec_sim.tasks.task import State, Task, distance
 
+_CALMING = 0.5  # for each unit of effort. With less, a stiff arm learns to swing to and fro around the goal
+
 
 class Reach(Task):
+    @property
+    def shaped_effort_cost(self) -> float:
+        return self.effort_cost + _CALMING * (self.robot.config.control.frame == "task")
+
     def reward(self, state: State) -> Array:
         return -distance(state.hand, state.goal) - self.effort_cost * state.effort
 

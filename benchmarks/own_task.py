@@ -1,4 +1,4 @@
-"""From a model file to a pushing bundle, by today's commands and by those of release 0.1.0, in turns."""
+"""From a model file to a bundle, by today's commands and by those of release 0.1.0, in turns."""
 
 import json
 import os
@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import typer
@@ -31,10 +31,10 @@ class Commands:
         return subprocess.run(line, env=self._variables, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def trained(posec: Commands, model: Path, seed: int) -> dict[str, Any]:
+def trained(posec: Commands, model: Path, task: str, seed: int) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         config, bundle = Path(folder, "arm.yaml"), Path(folder, "bundle")
-        posec("init", model, "--task", "push", "--out", config)
+        posec("init", model, "--task", task, "--out", config)
         before = os.times()
         posec("train", config, "--out", bundle, "--seed", seed)
         spent = np.subtract(os.times(), before)
@@ -42,14 +42,17 @@ def trained(posec: Commands, model: Path, seed: int) -> dict[str, Any]:
     return {"CPU seconds": spent[2:4].sum(), "success": judged["success_rate"], "episodes": judged["episodes"]}
 
 
-def main(model: Path, seeds: int = 3) -> None:
+def main(model: Path, task: Literal["reach", "push"], seeds: int = 3) -> None:
     with tempfile.TemporaryDirectory() as release:
         source = subprocess.run(["git", "archive", RELEASE], cwd=_ROOT, check=True, stdout=subprocess.PIPE).stdout
         subprocess.run(["tar", "-x", "-C", release], input=source, check=True)
         versions = {"today": Commands(_ROOT, "posec_cli"), "release": Commands(Path(release), "posec.cli")}
-        runs = [{name: trained(posec, model, seed) for name, posec in versions.items()} for seed in range(1, seeds + 1)]
+        runs = [
+            {name: trained(posec, model, task, seed) for name, posec in versions.items()}
+            for seed in range(1, seeds + 1)
+        ]
     ratios = [run["release"]["CPU seconds"] / run["today"]["CPU seconds"] for run in runs]
-    report("own_push", {"model": model.name, "seeds": runs, "times less CPU": ratios})
+    report(f"own_{task}", {"model": model.name, "seeds": runs, "times less CPU": ratios})
 
 
 if __name__ == "__main__":
