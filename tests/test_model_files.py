@@ -349,6 +349,14 @@ def test_xacro_finds_a_package_that_was_never_built_and_names_a_wrong_argument(t
         read_model(model, {"upper_arm": "0.3", "uper_arm": "0.3"})
 
 
+def test_an_empty_argument_that_a_xacro_file_needs_is_named(tmp_path):
+    parts = (
+        '<xacro:arg name="a" default="1"/><xacro:arg name="dof" default=""/><xacro:include filename="$(arg dof)/x"/>'
+    )
+    with pytest.raises(posec.PosecError, match=r"These are empty, .*: dof$"):
+        read_model(on_disk(tmp_path, XACRO.format(parts)), {})
+
+
 def test_a_users_file_that_is_named_like_a_module_is_not_run_by_the_reader(tmp_path, monkeypatch):
     for folder in (scripts := tmp_path / "scripts", tmp_path):
         folder.mkdir(exist_ok=True)

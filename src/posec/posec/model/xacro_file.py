@@ -60,7 +60,10 @@ def _expand(path: str, given: dict[str, str], max_bytes: int) -> tuple[str, dict
             if isinstance(cause, PosecError | MemoryError):
                 raise cause from None
         defaults = " ".join(f"{name}:={value}" for name, value in arguments.items() if name not in given)
-        raise PosecError(f"{error}" + f". Arguments left at their defaults: {defaults}" * bool(defaults)) from None
+        empty = ", ".join(name for name, value in arguments.items() if value == "")
+        hints = [f"Arguments left at their defaults: {defaults}"] * bool(defaults)
+        hints += [f"These are empty, and the file may need one of them as name:=value: {empty}"] * bool(empty)
+        raise PosecError(". ".join([str(error), *hints])) from None
     if len(text) > max_bytes:
         raise PosecError(f"it grows larger than the limit of {max_bytes:,} bytes")
     for name in given.keys() - arguments.known:
