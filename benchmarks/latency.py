@@ -26,6 +26,11 @@ from tests.ros.rig import Rig, wait
 
 EXECUTORS = {"default executor": SingleThreadedExecutor, "events executor": EventsExecutor}
 STATES = 5000
+# Out of reach, so that they change no command. The guard checks the whole body against them all the same.
+OBSTACLES = {
+    f"post{index}": {"shape": "cylinder", "position": [3, index / 4, 0], "radius": 0.05, "height": 2}
+    for index in range(20)
+}
 
 
 def echo(domain: int, namespace: str, kind: str, every: int) -> None:
@@ -80,11 +85,11 @@ def delays(rig: Rig, driver: Driver, answers: np.ndarray, seconds: float) -> lis
 
 def main(rounds: int = 12) -> None:
     env = ArmEnv(arm_seed=7)
-    policy, rng = posec.calibrate("pusher", env, seed=0), np.random.default_rng(0)
+    policy, rng = posec.calibrate("pusher", env, seed=0, obstacles=OBSTACLES), np.random.default_rng(0)
     observations = np.tile(env.reset(seed=0)[0], (STATES, 1))
     observations[:, :14] += rng.uniform(-0.004, 0.004, (STATES, 14))
     found: dict[str, list[float]] = {name: [] for name in ("posec", *EXECUTORS)}
-    rig = Rig(driver="external", watch_states=False)
+    rig = Rig(driver="external", watch_states=False, obstacles=OBSTACLES)
     driver, domain = Driver(rig, observations), rig.node.context.get_domain_id()
     with rig:
         for kind in EXECUTORS:
