@@ -43,7 +43,9 @@ def test_a_task_and_a_learner_of_ones_own_make_a_bundle_that_opens_without_them(
     init_config(DATA / "slim_arm.urdf", task := tmp_path / "arm.yaml")
     task.write_text(task.read_text().replace("kind: reach", "kind: my_tasks:GentleReach"))
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
-    run = cli("train", task, "--learner", "my_learners:HillClimb", "--preset", "smoke", "--out", "mine")
+    run = cli(
+        "train", task, "--learner", "my_learners:HillClimb", "--preset", "smoke", "--random-probes", "--out", "mine"
+    )
     assert run.returncode == 0, run.stderr
     assert posec.load(tmp_path / "mine").manifest.provenance["learner"] == "my_learners:HillClimb"
 

@@ -154,7 +154,7 @@ class Hover(Reach):
 def test_a_task_of_ones_own_is_trained_and_scored(tmp_path):
     init_config(DATA / "slim_arm.urdf", task := tmp_path / "arm.yaml")
     task.write_text(task.read_text().replace("kind: reach", f"kind: {__name__}:Hover"))
-    results = train(task, tmp_path / "bundle", smoke=True).manifest.results
+    results = train(task, tmp_path / "bundle", smoke=True, probes={"random": True}).manifest.results
     assert results["mean_return"] == 0.5 * 40
     assert "encoder_offset_roll" in results["unresolved_parameters"]
 

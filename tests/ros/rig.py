@@ -8,6 +8,7 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -70,6 +71,11 @@ def wait(condition, seconds=20):
 def result(future, seconds=60):
     wait(future.done, seconds)
     return future.result()
+
+
+@cache
+def calibration_of(bundle, arm_seed):
+    return posec.calibrate(bundle, ArmEnv(task=bundle, arm_seed=arm_seed)).calibration
 
 
 class Rig:
@@ -150,9 +156,7 @@ class Rig:
     def launch(self, calibration=None, **simulator):
         """Start all nodes. `calibration` is loaded in place of probing, and True makes one for the simulated arm."""
         if calibration is True:
-            calibration = posec.calibrate(
-                self.bundle, ArmEnv(task=self.bundle, arm_seed=self.settings.arm_seed)
-            ).calibration
+            calibration = calibration_of(self.settings.bundle, self.settings.arm_seed)
         if calibration:
             calibration.save(self.folder / "given.json")
             self.plan.parameters["calibration_file"] = str(self.folder / "given.json")
