@@ -145,7 +145,8 @@ def test_a6_slow_joint_states_fail_the_preflight():
     assert problems(cell) == ["joints at 33 Hz: 50 Hz are needed. Use the driver's fastest joint state topic"]
 
 
-@pytest.mark.parametrize(("bundle", "factor"), [("fr3_pusher", 0), ("pusher", 0), ("pusher", -1), ("pusher", 57.3)])
+@pytest.mark.parametrize("bundle", ["fr3_pusher", "pusher"])
+@pytest.mark.parametrize("factor", [0, -1, 57.3], ids=["zero", "reversed", "degrees"])
 def test_a10_velocities_that_contradict_the_angles_are_derived_from_them(bundle, factor):
     cell = Lockstep(bundle, seed=7)
     cell.bend_state = lambda stamp, angles, velocities: (stamp, angles, factor * velocities)
