@@ -10,7 +10,8 @@ from posec.schema import Array
 
 _BERTH = 1.2  # radii of the rod
 _LEVELLING = 4.0  # 1/s
-_NEAR_TIME, _FAR = 0.2, 0.2  # s at top speed from which a goal begins to look far, and the m that it then looks
+_NEAR_TIME = 0.2  # s at top speed, beyond which the step to a goal levels off
+_FAR = 0.2  # m that it levels off at
 _LEVEL = np.array([1.0, 1.0, 0.0])
 
 

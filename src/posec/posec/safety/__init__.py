@@ -40,7 +40,7 @@ class SafetyFilter:
         self._speed = SpeedLimit(robot, slowed) if stated.speed else None
         knows_walls = bool(clearance and clearance.space.stated)
         self.workspace = WorkspaceLimit(robot, slowed, kinematics, knows_walls) if stated.workspace else None
-        self.body = clearance and BodyLimit(robot, slowed, clearance)
+        self.body = BodyLimit(robot, slowed, clearance) if clearance else None
         # In their order of rank, for bounds that conflict.
         limits = [
             TorqueLimit(robot, slowed),

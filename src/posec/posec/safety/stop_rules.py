@@ -1,6 +1,7 @@
 """Signs in the measured state that arms (...) must be stopped. Each rule watches one move."""
 
 from abc import ABC, abstractmethod
+from collections import deque
 from typing import NamedTuple, override
 
 import numpy as np
@@ -74,20 +75,19 @@ class PastLimit(StopRule):
 class Stall(StopRule):
     def __init__(self, limits: SafetyFilter, state: JointState, servo_gain: Array) -> None:
         self._mode, self._kinematics, self._servo_gain = mode_of(limits.robot), limits.kinematics, servo_gain
-        self._sent: Array | None = None
-        self._before: Array | None = None
+        self._sent: deque[Array] = deque(maxlen=2)
         self._anchor, self._since = state.angles, np.array(state.time)
 
     @override
     def note(self, asked: Array, sent: Array, state: JointState) -> None:
-        self._before, self._sent = sent if self._sent is None else self._sent, sent
+        self._sent.append(sent)
 
     @override
     def check(self, state: JointState) -> np.ndarray:
-        stuck = (np.abs(state.angles - self._anchor).max(-1) <= STALL_MOTION) & (self._sent is not None)
-        if self._sent is not None and stuck.any():
+        stuck = (np.abs(state.angles - self._anchor).max(-1) <= STALL_MOTION) & bool(self._sent)
+        if stuck.any():
             # Commands that swing to and fro around a pose take no arm anywhere, so the last two must also agree.
-            for command in self._sent, (self._sent + self._before) / 2:
+            for command in self._sent[-1], np.mean(self._sent, axis=0):
                 stuck = stuck & self._mode.should_move(command, state.angles, self._kinematics, self._servo_gain)
         self._anchor = np.where(stuck[..., None], self._anchor, state.angles)
         self._since = np.where(stuck, self._since, state.time)
