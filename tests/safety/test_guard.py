@@ -70,6 +70,17 @@ def test_a1_no_one_sample_decides_where_the_brake_sends_the_arm(angle, velocity)
     assert np.abs(bench.sent[-1][1].command - bench.angles).max() < 1e-5
 
 
+@pytest.mark.parametrize(("late", "braked"), [(0.002, False), (0.006, True)])
+def test_the_state_that_the_guard_got_ready_with_stands_for_a_newer_one_only_briefly(late, braked):
+    bench, last = Bench(robots()[1]), np.eye(7)[6]
+    bench.run(0.2, 0.8 * last, lambda _: last)
+    bench.run(bench.robot.period, 1.0 * last)
+    bench.time += late
+    bench.state(bench.angles + late * last, 1.4 * last)
+    bench.request(last)
+    assert (bench.sent[-1][1].command[6] < 0) == braked
+
+
 def test_the_brake_of_an_arm_that_is_really_too_quick_keeps_every_limit():
     bench = Bench(robots()[0], speed=0.3)
     bench.run(0.03, 0.35 * np.eye(7)[1])

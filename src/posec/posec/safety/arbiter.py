@@ -19,6 +19,7 @@ IDLE_TIMEOUT = 0.5  # s of silence, after which an idle node counts as gone
 CALIBRATOR, STAND_IN = "calibration_node", "policy_node"
 _FIRST_REQUEST_TIME = 0.5  # s
 _REQUEST_SLACK = 0.1  # s
+_LOOK_AHEAD = 0.003  # s before a request is expected, from which the guard gets ready for it
 _LONGEST_REQUEST = 1.0  # s
 _SECOND_GUARD = "a second guard_node runs in this namespace. Stop it, or use another namespace"
 _ROSE = "the arm rose when we added gravity, so its driver adds that too. Set `gravity` to driver"
@@ -37,6 +38,7 @@ class Arbiter:
         self.heard = dict.fromkeys((CALIBRATOR, STAND_IN), -np.inf)
         self._backed_up = self._other_guard = -np.inf
         self._ticked = self._due = 0.0
+        self._get_ready_at = np.inf
         self._clock_moved = Time(0, 0)
         self._jumps, self._exiting = 0, False
         self._lift: LiftWatch | None = None
@@ -83,7 +85,7 @@ class Arbiter:
             return self.stop(now, Stop(f"{self.owner} asked for an impossible command"))
         if not 0 < duration <= _LONGEST_REQUEST:
             return self.stop(now, Stop(f"{self.owner} asked for an impossible command: it lasts {duration:g} s"))
-        self._due = now.control + duration + _REQUEST_SLACK
+        self._due, self._get_ready_at = now.control + duration + _REQUEST_SLACK, now.control + duration - _LOOK_AHEAD
         # Nothing that a limit allows is this large, and its square stays finite.
         self.guard.on_request(values.clip(-1e9, 1e9))
 
@@ -96,7 +98,9 @@ class Arbiter:
         """Call when the joint filter has a new state."""
         guard, state = self.guard, self._joints.state
         self._watch(now)
-        guard.on_state(now.steady, state)
+        if request_is_near := now.control > self._get_ready_at:
+            self._get_ready_at = np.inf
+        guard.on_state(now.steady, state, request_is_near)
         if guard.adds_gravity and not self._muted:
             self._lift = self._lift or LiftWatch(state)
             if self._lift.rises(state, np.asarray(guard.gravity_torque())):

@@ -90,12 +90,13 @@ class Guard:
         else:
             self.output.let_go()
 
-    def on_state(self, now: float, state: JointState) -> None:
+    def on_state(self, now: float, state: JointState, request_is_near: bool = False) -> None:
+        """With `request_is_near`, the slow work is done now, so that the request does not have to wait for it."""
         self.state, self._arrived = state, now
         self.output.on_state(state)
         if self.braking.any():
             self._moved_at = np.where(np.abs(state.velocities).max(-1) > STILL, now, self._moved_at)
-        if self._rules and self.moving.any() and now - self._checked > _CHECK_PERIOD:
+        if self._rules and self.moving.any() and (request_is_near or now - self._checked > _CHECK_PERIOD):
             self._checked = now
             for limit in self.filter.limits:
                 limit.follow(state.angles)
@@ -103,6 +104,8 @@ class Guard:
                 if (found := rule.check(state) & self.moving).any():
                     self.stops |= {row: rule.stop(row) for row in _indices(found)}
                     self.stop(now, None, found)
+            if request_is_near:
+                self.output.get_ready(now)
 
     def on_request(self, values: Array) -> None:
         """Finite torques without gravity, or targets, (..., n). Arms that are not moving ignore it."""

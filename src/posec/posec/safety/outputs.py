@@ -19,6 +19,7 @@ STOP_TIME = 0.2  # s in which an arm under targets is slowed down
 TICK = 0.01  # s between the guard's looks at its inputs, while an arm moves
 _RECENT = 0.15  # s within which joint states may vouch for each other
 _GIVE = 0.05  # rad that the idle spring stretches before it gives way
+_READY_TIME = 0.005  # s for which the state that the filter got ready with may stand for a newer one
 _GRAVITY_PERIOD = 0.004  # s between updates of the gravity torque
 
 
@@ -40,6 +41,9 @@ class Output(ABC):
     @abstractmethod
     def brake(self, rows: np.ndarray) -> None:
         """The safe command is due for these arms."""
+
+    def get_ready(self, now: float) -> None:  # noqa: B027
+        """A request is about to come."""
 
     def thaw(self) -> None:  # noqa: B027
         """A stand-in may have commanded the driver meanwhile."""
@@ -156,16 +160,24 @@ class TorqueOutput(Output):
         super().__init__(guard)
         self._request = np.zeros(len(self._robot.joints))
         self._anchor: Array | None = None
-        self._sent_at = -np.inf
+        self._sent_at = self._ready_at = -np.inf
+        self._ready_state = guard.state
         self._new_state = self._due = self._ramping = self._follows_state = False
 
     @override
     def begin(self, state: JointState) -> None:
-        self._request = np.zeros_like(state.angles)
+        self._request, self._ready_at = np.zeros_like(state.angles), -np.inf
 
     @override
     def on_state(self, state: JointState) -> None:
         self._new_state = True
+
+    @override
+    def get_ready(self, now: float) -> None:
+        """The body's constraint on a torque rests on the state alone, and is most of the filter's work."""
+        if body := self._guard.filter.body:
+            self._ready_at, self._ready_state = now, (state := self._guard.state)
+            body.braking(state.angles, state.velocities)
 
     @override
     def brake(self, rows: np.ndarray) -> None:
@@ -188,6 +200,8 @@ class TorqueOutput(Output):
         follows_state = fresh and bool(guard.braking.any() or guard.adds_gravity)
         if request is None and not self._is_due(now, fresh, follows_state):
             return None, None
+        if request is not None and now - self._ready_at < _READY_TIME and not guard.braking.any():
+            state = self._ready_state
         # Without a fresh state, the limits that rest on it must not add a torque of their own.
         angles = state.angles if guard.has_state else self._robot.start
         velocities = state.velocities if follows_state or (fresh and guard.moving.any()) else np.zeros_like(angles)

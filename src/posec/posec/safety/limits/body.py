@@ -31,18 +31,19 @@ class BodyLimit(Limit):
         things = np.concatenate([np.arange(clearance.space.solid_count), clearance.space.solid_count + self._links])
         self._things = things[things < len(clearance.space.things)]
         self._seen: tuple[Array, Placed, Array] | None = None
+        self._braked: tuple[Array, Constraint | None] | None = None
         self._excused: Array | None = None
 
     @override
     def begin(self, angles: Array) -> None:
         """A part that begins inside a margin may stay there, or leave at the pace that is asked for."""
         gaps = self.measure(angles)[1]
-        self._excused = np.minimum(gaps, 0) if (gaps < 0).any() else None
+        self._excused, self._braked = np.minimum(gaps, 0) if (gaps < 0).any() else None, None
 
     @override
     def follow(self, angles: Array) -> None:
         if self._excused is not None:
-            self._excused = np.clip(self.measure(angles)[1], self._excused, 0)
+            self._excused, self._braked = np.clip(self.measure(angles)[1], self._excused, 0), None
 
     def measure(self, angles: Array) -> tuple[Placed, Array]:
         """The spheres and their gaps. The stop rule and each pass of the filter ask about the same angles."""
@@ -74,13 +75,23 @@ class BodyLimit(Limit):
 
     @override
     def torques(self, near: Array, arms: Situation) -> Constraint | None:
-        placed, gaps = self._room(arms.angles)
-        moved = self.clearance.place(arms.angles + arms.velocities * _COASTING).points - placed.points
+        return self.braking(arms.angles, arms.velocities)
+
+    def braking(self, angles: Array, velocities: Array) -> Constraint | None:
+        """The constraint on torques. The last one is kept, since the guard asks for it ahead of each request."""
+        state = np.concatenate([angles, velocities], axis=-1)
+        if self._braked is None or not np.array_equal(self._braked[0], state):
+            self._braked = state, self._braking(angles, velocities)
+        return self._braked[1]
+
+    def _braking(self, angles: Array, velocities: Array) -> Constraint | None:
+        placed, gaps = self._room(angles)
+        moved = self.clearance.place(angles + velocities * _COASTING).points - placed.points
         close = self._rate * gaps < _NEARLY * self.clearance.travel(moved) / _COASTING
         if not close.any():
             return None
         rows, _ = self.clearance.slopes(placed, pairs := _indices(close))
-        motion = (rows * arms.velocities[pairs[:-2]]).sum(-1)
+        motion = (rows * velocities[pairs[:-2]]).sum(-1)
         excess = motion + self._rate * gaps[pairs].clip(0)
         if not (late := excess < 0).any():
             return None
