@@ -7,7 +7,7 @@ import typer
 
 from benchmarks.report import report
 
-PARTS = ["calls", "stepping", "commands", "scaling", "training"]
+PARTS = ["calls", "stepping", "commands", "sizes", "scaling", "training"]
 
 
 def main(parts: Annotated[list[str] | None, typer.Argument(help=f"[default: {' '.join(PARTS)}]")] = None) -> None:

@@ -57,12 +57,16 @@ def nearest_hull(hulls: list[Hull], triangles: Array) -> np.ndarray:
 
 def distances(ends: Array, points: Array) -> Array:
     """From segments (..., 2, 3) to points (m, 3): (..., m)."""
+    return np.sqrt(_squared_distances(ends, points).clip(0))
+
+
+def _squared_distances(ends: Array, points: Array) -> Array:
     start, along = ends[..., 0, :], ends[..., 1, :] - ends[..., 0, :]
     squared = (along**2).sum(-1, keepdims=True) + 1e-18
     ahead = along @ points.T - (along * start).sum(-1, keepdims=True)
     share = (ahead / squared).clip(0, 1)
-    from_start = (points**2).sum(-1) - 2 * start @ points.T + (start**2).sum(-1, keepdims=True)
-    return np.sqrt((from_start - share * (2 * ahead - share * squared)).clip(0))
+    from_start = np.einsum("ij,ij->i", points, points) - 2 * start @ points.T + (start**2).sum(-1, keepdims=True)
+    return from_start - share * (2 * ahead - share * squared)
 
 
 def _around(ends: Array, triangles: Array) -> Hull:
@@ -120,7 +124,7 @@ def _fit_one(triangles: Array) -> Hull:
     spread = np.full((2, 3), 0.3 * half[1] + 0.02 * half[0])
     for draws in noise:
         trials = np.concatenate([[best], mean + spread * draws])
-        radii = distances(trials, outer).max(-1)
+        radii = np.sqrt(_squared_distances(trials, outer).max(-1).clip(0))
         kept = trials[np.argsort(radii**2 * (length(trials[:, 1] - trials[:, 0]) + 4 / 3 * radii))[:_SEARCH_KEPT]]
         spread = 0.6 * spread + 0.4 * np.sqrt(((kept - mean) ** 2).mean(0))
         best, mean = kept[0], kept.mean(0)

@@ -27,7 +27,7 @@ _COLORS = {
     "surroundings": "#e69a2e",
     "table": "#8c6d46",
 }
-_MOST_TRIANGLES = 60_000
+_CELLS = 170  # across a view: about one for every two pixels
 _HALF_TURN = np.linspace(-np.pi / 2, np.pi / 2, 13)
 
 
@@ -43,8 +43,6 @@ def draw(robot: Robot, resting: Resting, surfaces: list[Surface], signature: str
             for surface, carrier, pose in zip(surfaces, resting.carrier, resting.poses, strict=True)
         ]
     )
-    if len(links) > _MOST_TRIANGLES:
-        links = links[np.argsort(-length(_normals(links)))[:_MOST_TRIANGLES]]
     ends = [robot.chain.origins[-1, :3, 3], robot.chain.of(robot.family.center).origins[-1, :3, 3]]
     tool = moved(np.array(ends), frames[-2])
     skeleton = np.vstack([frames[:-1, :3, 3], tool[0]])
@@ -66,6 +64,7 @@ def draw(robot: Robot, resting: Resting, surfaces: list[Surface], signature: str
     figure = Figure(figsize=(15, 5.6))
     figure.subplots_adjust(0.05, 0.16, 0.99, 0.88)
     half = 0.6 * np.ptp(seen, axis=0).max() + max(radius for _, radius in capsules)
+    links = _coarsened(links, 2 * half / _CELLS)
     for axes, (title, (view, labels)) in zip(figure.subplots(1, 3), views.items(), strict=True):
         for kind, shapes in solids.items():
             outlines = [_outline(shape.reshape(-1, 3) @ view.T) for shape in shapes]
@@ -124,6 +123,17 @@ def _fill(axes: Axes, outlines: list[Array], kind: str, opacity: float, layer: i
     axes.add_collection(
         PolyCollection(outlines, facecolors=[(*color, opacity)], edgecolors=[color], linewidths=0.7, zorder=layer)
     )
+
+
+def _coarsened(triangles: Array, cell: float) -> Array:
+    """The corners in each cell of a grid become one, at their mean. Fine meshes would take seconds to draw."""
+    corners = triangles.reshape(-1, 3)
+    keys = np.floor(corners / cell).astype(np.int64) @ [1, 2**20, 2**40]
+    _, merged, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    points = np.column_stack([np.bincount(merged, axis) / counts for axis in corners.T])
+    faces = merged.reshape(-1, 3)
+    faces = faces[(faces != np.roll(faces, 1, axis=1)).all(1)]
+    return points[np.unique(np.sort(faces), axis=0)]
 
 
 def _normals(triangles: Array) -> Array:

@@ -55,7 +55,7 @@ def read_surfaces(path: Path, spec: mujoco.MjSpec) -> dict[str, Surface]:
 
 
 def moved(triangles: Array, pose: Array) -> Array:
-    return triangles @ pose[:3, :3].T + pose[:3, 3]
+    return (triangles.reshape(-1, 3) @ pose[:3, :3].T + pose[:3, 3]).reshape(triangles.shape)
 
 
 def _of_urdf_link(link: Element, path: Path, tally: _Tally) -> Surface:
