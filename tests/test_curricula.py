@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 import posec
-from posec.calibration.weights import mixture_weights
-from posec.control.mixture import Mixture
 from posec_sim.cell import load_cell
+from posec_sim.evaluation import mixture_controller
 from posec_training.curricula import make_collector
 from posec_training.curricula.curious import FAR, MOVE, REACH
 from posec_training.curricula.progress import Progress
@@ -63,12 +62,11 @@ def test_hindsight_rewards_what_was_reached_and_nothing_that_is_impossible():
 @pytest.mark.parametrize("task", ["pusher", "striker", "thrower"])
 def test_a_copy_that_keeps_its_goal_is_the_episode_itself(task):
     bundle, rng = posec.load(task), np.random.default_rng(0)
-    problem = make_collector(load_cell(task).with_settings(training={"curriculum": "curious", "batch_arms": 24}), 0)
+    settings = {"training": {"curriculum": "curious", "batch_arms": 24}, "control": {"frame": "base"}}
+    problem = make_collector(load_cell(task).with_settings(**settings), 0)
     problem.progress.shares = lambda: np.eye(3)[MOVE]
-    mixture, size = Mixture(bundle, mixture_weights(bundle, problem.episodes.world.arms)), len(problem.mean)
-    played = play(
-        problem, lambda inputs: mixture((inputs[:, :size] * problem.deviation + problem.mean).astype("f")), rng
-    )
+    policy = mixture_controller(bundle, problem.episodes.world.arms)
+    played = play(problem, lambda _: policy(problem.episodes.observation) / bundle.robot.torque_scale, rng)
     assert set(tasks_of(problem, problem.hindsight(played, rng)[1])) == {MOVE}
     problem._pick = lambda *_: (np.arange(24), np.zeros(24, int))
     problem._blurred = lambda *_: problem.episodes.state.goal.copy()

@@ -6,6 +6,7 @@ import pytest
 from posec.control.mixture import Mixture
 from posec_sim.cell import Cell, load_cell
 from posec_sim.init_config import init_config
+from posec_training.pipeline import thorough_settings
 from posec_training.recipe.fast import parent_policy
 from posec_training.recipe.inheritance import inherit, inheritable
 from posec_training.recipe.parent import Parent
@@ -37,8 +38,13 @@ def test_learning_that_was_asked_for_is_not_skipped(push, asked):
     assert inheritable(push.with_settings(training=asked)) is None
 
 
-def test_the_shipped_task_learns_its_own_parent():
-    assert inheritable(load_cell("fr3_pusher")) is None
+def test_a_push_under_torques_learns_its_own_parent():
+    assert inheritable(load_cell("pusher_quick").with_settings(training={"polish": 0})) is None
+
+
+def test_the_thorough_preset_has_the_settings_of_the_shipped_bundle(fr3):
+    shipped = Cell.of(fr3).with_settings(training={"shipped_parent": False})
+    assert thorough_settings(load_cell("fr3_pusher")).training == shipped.training
 
 
 def test_on_its_own_arm_the_parent_keeps_what_the_shipped_base_policies_know_of_each_arm(fr3):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import posec
+from posec.control.controller import Controller
 from posec.control.judge import Judge
 from posec_sim.cell import load_cell
 from posec_sim.episodes import Episodes
@@ -61,6 +62,26 @@ def test_the_backstop_stops_the_ball():
     assert world.qpos[0, 7:] == pytest.approx([0.5, 0.3], abs=0.08)
 
 
-@pytest.mark.parametrize(("name", "least"), [("pusher_gym", 0.75), ("striker", 0.85), ("thrower", 0.88)])
+@pytest.mark.parametrize(
+    ("task", "thing", "rests"),
+    [
+        ("striker", [0.5, -0.175, -0.27], False),
+        ("striker", [0.5, 0.1, -0.27], True),
+        ("thrower", None, False),
+        ("thrower", [0.5, 0, 0.3], True),
+        ("pusher_quick", [0.5, 0.1, -0.275], False),
+        ("pusher_quick", [0.5, 0.48, -0.275], True),
+    ],
+)
+def test_the_arm_rests_once_the_object_is_on_its_way_or_at_its_goal(task, thing, rests):
+    robot = load_cell(task).robot
+    controller = Controller(robot, robot.family.center, lambda _: np.ones(7))
+    thing = thing or controller.kinematics.held(robot.start, robot.config.task.object.held)
+    observation = np.concatenate([robot.start, np.full(7, 0.1), np.full(3, np.nan), thing, [0.5, 0.5, -0.323]])
+    assert controller.observer.features(controller.observer.view(observation)).shape == (robot.layout.feature_size,)
+    assert np.sign(controller(observation)).tolist() == [-1 if rests else 1] * 7
+
+
+@pytest.mark.parametrize(("name", "least"), [("pusher_gym", 0.75), ("striker", 0.92), ("thrower", 0.92)])
 def test_the_shipped_bundle_succeeds_on_unseen_arms(name, least):
     assert evaluate(posec.load(name), arms=60, episodes=2, seed=9)["success_rate"] > least

@@ -1,4 +1,4 @@
-"""From nothing to a Pusher bundle, beside the paper's recipe and Stable-Baselines3's SAC."""
+"""From nothing to a Pusher bundle, beside the paper's recipe and SBX's SAC."""
 
 import os
 import resource
@@ -12,14 +12,15 @@ from posec_training import paper
 from posec_training.pipeline import train
 from posec_training.stages import Stages
 
-STEPS = 2_200_000  # about what 95% takes. The shipped task trains for longer, to pass 98%
+STEPS = 1_100_000  # about what 95% takes. The task itself trains for longer, to pass 98%
 _SAMPLE = 200_000
 
 
 def ours(seed: int, device: str = "cpu") -> dict:
     began = time.monotonic()
     with tempfile.TemporaryDirectory() as folder:
-        manifest = train("pusher", Path(folder, "new"), seed=seed, device=device, training={"steps": STEPS}).manifest
+        out = Path(folder, "new")
+        manifest = train("pusher_quick", out, seed=seed, device=device, training={"steps": STEPS}).manifest
     return {
         "success": manifest.results["success_rate"],
         "return": manifest.results["mean_return"],
@@ -51,9 +52,9 @@ def measure() -> dict:
 
     import torch
 
-    from benchmarks.speed.sb3_sac import success_after
+    from benchmarks.speed.sbx_sac import success_after
 
     if torch.cuda.is_available():
         figures["with a GPU"] = ours(1, "cuda")
     # It would need our other stages too. With those, this is twice our time.
-    return figures | {"SB3, in twice our time": success_after(slowest["CPU seconds"] + slowest["of which the learner"])}
+    return figures | {"SBX, in twice our time": success_after(slowest["CPU seconds"] + slowest["of which the learner"])}

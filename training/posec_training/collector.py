@@ -23,7 +23,7 @@ _BONUS = 0.15  # the reported reward alone cares little whether the task is fini
 
 def parameter_inputs_of(robot: Robot, arms: Array) -> Array:
     """A policy's inputs for arms: their physical parameters, in unit coordinates."""
-    scale = _BESIDE_FEW_FEATURES if robot.config.control.frame == "task" else 1
+    scale = 1 if robot.layout.sees_joints else _BESIDE_FEW_FEATURES
     return scale * robot.family.to_unit(arms)[..., robot.family.physical].astype(np.float32)
 
 
@@ -43,12 +43,12 @@ class Collector(Problem):
         self.robot = robot = cell.robot
         self.settings = settings = cell.training
         self._mode = mode_of(robot)
-        if settings.reward == "success":
-            self.entropy = self.sparse_entropy
+        self.entropy = self.sparse_entropy if settings.reward == "success" else settings.entropy
         rng, count = np.random.default_rng(Stream.LEARNING.of(seed)), settings.batch_arms
         if arms is None:
             # An arm that cannot do the task teaches little, but should still behave.
-            arms = np.vstack([robot.family.draw(rng, count - count // 8, True), robot.family.draw(rng, count // 8)])
+            able = robot.family.draw(rng, count - count // 8, True, settings.edges)
+            arms = np.vstack([able, robot.family.draw(rng, count // 8)])
         world = World(cell, arms, seed, threads=max(1, len(os.sched_getaffinity(0)) - 1), rough=True)
         self.episodes, self.task = Episodes(world, tracker=robot.config.sensors.track_hand), world.task
         self.count, self.actions, self._assumed_parameters = len(arms), self._mode.actions, assumed_parameters

@@ -37,6 +37,7 @@ SMOKE = {
     "evaluation_episodes": 1,
     "paper": {"base_arms": 2, "weight_arms": 2, "probe_arms": 2, "steps": 1000, "budget": 10},
 }
+_THOROUGH_SIZES = ("probe_candidates", "mixture_arms", "evaluation_arms", "evaluation_episodes")
 
 
 @on_one_thread
@@ -47,6 +48,7 @@ def train(
     seed: int = 0,
     work: Path | None = None,
     *,
+    thorough: bool = False,
     recipe: str = "fast",
     device: str = "cpu",
     ray: str | None = None,
@@ -54,6 +56,8 @@ def train(
 ) -> Bundle:
     """Finished stages are kept in `work`. `sections` replace keys of the configuration, as in `probes={"count": 1}`."""
     cell = load_cell(task).with_settings(training=SMOKE if smoke else {}).with_settings(**sections)
+    if thorough:
+        cell = thorough_settings(cell)
     if cell.training.curriculum == "curious":
         # It also practises reaching, where nothing points from an object to a goal.
         cell = cell.with_settings(control={"frame": "base"})
@@ -74,6 +78,11 @@ def train(
         bundle, _ = measure(stages, fast.make(stages, parent, *own), parent)
     bundle.save(out)
     return bundle
+
+
+def thorough_settings(cell: Cell) -> Cell:
+    doubled = {size: 2 * getattr(cell.training, size) for size in _THOROUGH_SIZES}
+    return cell.with_settings(training=doubled | {"shipped_parent": False})
 
 
 def unseen(cell: Cell, seed: int) -> Trial:

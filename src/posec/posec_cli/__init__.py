@@ -32,12 +32,13 @@ _EXTRAS = (
     "training needs the `train` extra. TRPO, the LSTM and --device cuda also need `torch`, and --ray needs `ray`. "
     "In a checkout, run for example `pip install '.[train,torch]'`"
 )
+_SMOKE = "smoke runs every stage briefly, and learns nothing."
+_THOROUGH = "thorough learns its own parent, and searches and tests twice as widely."
 BundleOption = Annotated[str | None, Option(help=f"{_BUNDLE} [default: pusher]")]
 ConfigOption = Annotated[str | None, Option(help="A YAML file of the nodes' parameters.")]
 NamespaceOption = Annotated[str | None, Option(help="The nodes' ROS namespace.")]
 Seed = Annotated[int, Option(min=0)]
 BundleOut = Annotated[Path, Option(help="The new bundle's folder, which must be new or empty.")]
-Preset = Annotated[Literal["smoke", "full"], Option(help="smoke runs every stage briefly, and learns nothing.")]
 RayAddress = Annotated[str | None, Option(metavar="ADDRESS", help="A Ray cluster, for the work that splits by arm.")]
 Work = Annotated[Path | None, Option(help="For checkpoints and curves. [default: posec_work, beside --out]")]
 
@@ -147,7 +148,7 @@ def train(
     task: Annotated[str, Argument(help="A shipped task's name, or a YAML file.")],
     out: BundleOut,
     recipe: Annotated[Literal["fast", "paper"], Option(help="The paper's takes hours. Try it with --ray.")] = "fast",
-    preset: Preset = "full",
+    preset: Annotated[Literal["smoke", "full", "thorough"], Option(help=f"{_SMOKE} {_THOROUGH}")] = "full",
     learner: Annotated[str | None, Option(metavar="NAME", help=f"{_LEARNERS} [default: the task's, or sac]")] = None,
     curriculum: Annotated[Curriculum | None, Option(help="Practise what is improving most.")] = None,
     probes: Annotated[int | None, Option(min=1, max=50, help="How many. [default: the task's]")] = None,
@@ -167,7 +168,10 @@ def train(
     with _needing(_EXTRAS):
         from posec_training.pipeline import train
 
-        bundle = train(task, out, preset == "smoke", seed, work, recipe=recipe, device=device, ray=ray, **sections)
+        smoke, thorough = preset == "smoke", preset == "thorough"
+        bundle = train(
+            task, out, smoke, seed, work, thorough=thorough, recipe=recipe, device=device, ray=ray, **sections
+        )
     print(describe_results(bundle.manifest.results), f"Wrote {out}", sep="\n")
 
 
@@ -208,7 +212,7 @@ def compare(
     tasks: Annotated[list[str] | None, Argument(help="Shipped tasks or YAML files. [default: the paper's]")] = None,
     only: Annotated[list[str] | None, Option(help=f"Repeat it for each of: {', '.join(get_args(Part))}.")] = None,
     paper_arms: Annotated[int, Option(min=1, max=1000, help="Base policies for the paper's recipe.")] = 3,
-    preset: Preset = "full",
+    preset: Annotated[Literal["smoke", "full"], Option(help=_SMOKE)] = "full",
     seed: Seed = 0,
     ray: RayAddress = None,
     work: Work = None,

@@ -17,7 +17,6 @@ from posec_training.learners.replay import Replay
 
 BATCH = 256
 _CHUNK = 8  # updates between moves of the targets
-_MEMORY = 1_500_000
 
 
 class OffPolicy(Learner):
@@ -40,7 +39,7 @@ class OffPolicy(Learner):
         self.followers = list(zip(self.targets, self.critics, strict=True))
         for target, critic in self.followers:
             target.values[:] = critic.values
-        self.replay = Replay(_MEMORY, self._seen, problem.actions, settings.discount, settings.lookahead)
+        self.replay = Replay(settings.memory, self._seen, problem.actions, settings.discount, settings.lookahead)
         self.owed = np.zeros((), int)
         self._update = device.repeated(self.update)
 
@@ -75,7 +74,7 @@ class OffPolicy(Learner):
         self.owed[...] = self.settings.updates * played.live.sum() / self.problem.count
 
     def train(self, rng: np.random.Generator, progress: float, updates: int) -> None:
-        mix, rate = self.mix(progress), self.rate * min(1, 0.02 + 1.6 * (1 - progress))
+        mix, rate = self.mix(progress), (self.settings.learning_rate or self.rate) * min(1, 0.02 + 1.6 * (1 - progress))
         knobs = np.array([rate, rate * self.actor_share(progress), mix, *self.problem.action_cost(mix)], np.float32)
         for _ in range(-(-updates // _CHUNK)):
             noise = rng.standard_normal((_CHUNK + _CHUNK // self.actor_every, BATCH, self.problem.actions), np.float32)

@@ -21,7 +21,16 @@ from posec_training.stages import Stages, own_source
 from posec_training.streams import Stream
 from posec_training.workspace import Arrays
 
-PARENT_SETTINGS = {*Learning.model_fields, "batch_arms", "duration", "reward", "retries", "curriculum"}
+PARENT_SETTINGS = {
+    *Learning.model_fields,
+    "batch_arms",
+    "duration",
+    "reward",
+    "retries",
+    "edges",
+    "entropy",
+    "curriculum",
+}
 
 
 def parent_policy(stages: Stages) -> Parent:

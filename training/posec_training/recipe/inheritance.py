@@ -28,7 +28,7 @@ def inheritable(cell: Cell) -> Bundle | None:
         return None
     source = Cell.of(bundle := load(PRETRAINED / _SHIPPED))
     asked, learned = (
-        (each.robot.config.task.kind, each.robot.config.control.frame, each.training.model_dump(include=_HOW))
+        (each.robot.config.task.kind, each.robot.layout.sees_joints, each.training.model_dump(include=_HOW))
         for each in (cell, source)
     )
     return bundle if asked == learned else None

@@ -4,7 +4,8 @@ from typing import NamedTuple, override
 
 import numpy as np
 
-from posec.model.kinematics import Kinematics, length, matvec
+from posec.control.modes import Effort, servo_gains
+from posec.model.kinematics import Kinematics, least_motion, length, matvec
 from posec.model.robot import Robot
 from posec.schema import Array
 
@@ -12,6 +13,11 @@ _BERTH = 1.2  # radii of the rod
 _LEVELLING = 4.0  # 1/s
 _NEAR_TIME = 0.2  # s at top speed, beyond which the step to a goal levels off
 _FAR = 0.2  # m that it levels off at
+_NEAR = 0.1  # m, beyond which the steps that a policy under torques sees level off
+_BEHIND = 1.5  # radii from an object's centre to where the hand meets it
+_USUAL_MOTION = 3.0  # rad for each metre
+_ARRIVED = 0.7  # of the task's radius
+_OUT_OF_HAND = 0.22  # m from the hand, or from where that holds an object
 _LEVEL = np.array([1.0, 1.0, 0.0])
 
 
@@ -104,6 +110,55 @@ class PushObserver(HandObserver):
         return action + blocked[..., None] * (outwards / shape.radius + [0, 0, 1])
 
 
+class TorqueObserver(Observer):
+    """Sees the joints and, beside them, the hand in the level frame whose x axis points from the object to the goal."""
+
+    def __init__(self, robot: Robot, kinematics: Kinematics, speed: float = 1) -> None:
+        super().__init__(robot, kinematics, speed)
+        self._braking = -servo_gains(robot, robot.period)[1] / Effort(robot).full_action
+
+    @override
+    def features(self, view: View) -> Array:
+        """After the usual ones: the hand's twist, its axes and its step to the object, the distance on to the goal,
+        its heading, and the joint motion that would bring the hand behind the object."""
+        (hand, thing, goal), task = view.points, self.robot.config.task
+        assert task.object
+        jacobian, to_object, to_goal = self.kinematics.jacobian(view.frames), thing - hand, (goal - thing) * _LEVEL
+        heading, distance = _heading(to_goal), length(to_goal)[..., None]
+        twist = matvec(jacobian, view.observation[..., self.layout.velocities])
+        axes = view.frames[-1][..., :3, :2].swapaxes(-1, -2).reshape(twist.shape)
+        vectors = np.concatenate([twist, axes, to_object, _levelled(to_object)], axis=-1)
+        behind = to_object - to_goal * _BEHIND * task.object.radius / np.maximum(distance, task.radius)
+        parts = [
+            super().features(view),
+            (vectors.reshape(*vectors.shape[:-1], -1, 3) @ heading).reshape(vectors.shape),
+            distance,
+            _levelled(distance),
+            heading[..., :2, 0],
+            np.tanh(least_motion(jacobian[..., :3, :], _levelled(behind)) / _USUAL_MOTION),
+        ]
+        return np.concatenate(parts, axis=-1, dtype=np.float32)
+
+    @override
+    def to_base(self, action: Array, view: View) -> Array:
+        """The arm comes to rest while it has nothing to do: the object is at its goal, or is on its way by itself."""
+        (hand, thing, _), task = view.points, self.robot.config.task
+        assert task.object
+        if held := task.object.held:
+            done = length(thing - hand) > _OUT_OF_HAND + np.linalg.norm(held)
+        else:
+            done = length((view.points[-1] - thing) * _LEVEL) < _ARRIVED * task.radius
+        if task.object.place and task.judged != "end":
+            struck = length(thing[..., :2] - task.object.place) > 2 * task.object.radius
+            done |= struck & (length(thing - hand) > _OUT_OF_HAND)
+        braking = (self._braking * view.observation[..., self.layout.velocities]).clip(-1, 1)
+        return np.where(done[..., None], braking, action)
+
+
+def _levelled(step: Array) -> Array:
+    return step / (length(step)[..., None] + _NEAR)
+
+
 def _heading(step: Array) -> Array:
     """The turn (..., 3, 3) about z that takes the x axis along `step`."""
     angle = np.arctan2(step[..., 1], step[..., 0])
@@ -114,5 +169,6 @@ def _heading(step: Array) -> Array:
 
 
 def observer_of(robot: Robot, kinematics: Kinematics, speed: float = 1) -> Observer:
-    in_task_frame = PushObserver if robot.layout.has_object else HandObserver
+    layout = robot.layout
+    in_task_frame = TorqueObserver if layout.sees_joints else PushObserver if layout.has_object else HandObserver
     return (Observer if robot.config.control.frame == "base" else in_task_frame)(robot, kinematics, speed)

@@ -141,10 +141,14 @@ class Effort(Mode):
         super().__init__(robot)
         self.actions, self.bounds = len(robot.joints), np.outer([-1, 1], robot.torque_scale)
         self.servo_period, self.bears_gravity = SERVO_PERIOD, any(robot.gravity)
+        self.full_action = robot.torque_scale
+        if robot.config.control.frame == "task" and robot.config.task.judged == "end":
+            # A push needs no flick of the wrist, and a light joint would swing wildly under the least noise.
+            self.full_action = robot.torque_scale * np.cbrt(np.divide(robot.inertia, max(robot.inertia)))
 
     @override
     def command(self, action: Array, angles: Array, kinematics: Kinematics, frames: list[Array], speed: float) -> Array:
-        return action * self.robot.torque_scale * speed
+        return action * self.full_action * speed
 
     @override
     def probe_commands(self, probes: Array, speed: float = 1) -> Array:
@@ -201,7 +205,7 @@ class Effort(Mode):
 
     @override
     def effort_of_actions(self, full_effort: Array) -> Array:
-        return full_effort
+        return full_effort * (self.full_action / self.robot.torque_scale)
 
 
 class Position(Mode):

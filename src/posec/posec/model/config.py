@@ -218,8 +218,8 @@ class Config(Record):
                 raise ValueError(f"{message}, and is {steps:.4g}")
         if control.mode == "position" and not (control.stiffness and control.damping and limits.speed):
             raise ValueError("position mode needs control.stiffness, control.damping and limits.speed")
-        if control.frame == "task" and control.mode != "position":
-            raise ValueError("control.frame: `task` needs position mode")
+        if control.frame == "task" and control.mode == "effort" and not self.task.object:
+            raise ValueError("control.frame: in effort mode, `task` needs a task.object")
         if self.probes.sweep and control.mode != "position":
             raise ValueError("probes.sweep: needs position mode")
         if (limits.lower is None) != (limits.upper is None):

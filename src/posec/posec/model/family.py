@@ -131,9 +131,13 @@ class Family:
     def reachable(self, arms: Array) -> np.ndarray:
         return arms[..., self._summed].sum(-1) > self._above
 
-    def draw(self, rng: np.random.Generator, count: int, reachable: bool = False) -> Array:
-        """Random arms (count, P). With `reachable`, draw until there are `count` reachable ones, and keep those."""
-        arms = self.from_unit(rng.uniform(-1, 1, (count * (20 if reachable else 1) + 200 * reachable, len(self))))
+    def draw(self, rng: np.random.Generator, count: int, reachable: bool = False, edges: float = 0) -> Array:
+        """Random arms (count, P). With `reachable`, draw until there are `count` reachable ones, and keep those.
+
+        `edges`, from 0 to 1, crowds them towards the ends of each range.
+        """
+        unit = rng.uniform(-1, 1, (count * (20 if reachable else 1) + 200 * reachable, len(self)))
+        arms = self.from_unit(unit + edges * (np.sin(np.pi / 2 * unit) - unit))
         if reachable:
             arms = arms[self.reachable(arms)]
         if len(arms) < count:

@@ -46,7 +46,10 @@ class Robot(Record):
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(len(self.joints), self.config.task.object is not None, self.config.control.frame == "task")
+        control, has_object = self.config.control, self.config.task.object is not None
+        # What a torque does depends on the arm's pose, so a policy that gives torques always sees the joints.
+        sees_joints = control.frame == "base" or control.mode == "effort"
+        return Layout(len(self.joints), has_object, sees_joints, control.frame == "task")
 
     @cached_property
     def start(self) -> Array:

@@ -24,6 +24,8 @@ class Learning(Record):
     learner: Annotated[str, AfterValidator(_learner_name)] = "sac"
     steps: Annotated[int, Field(ge=1000)] = 3_000_000
     updates: Annotated[int, Field(ge=1, le=256)] = 8
+    learning_rate: Annotated[float, Field(gt=0, le=0.1)] | None = None
+    memory: Annotated[int, Field(ge=100_000, le=20_000_000)] = 1_500_000
     width: Annotated[int, Field(ge=8, le=1024)] = 128
     discount: Annotated[float, Field(gt=0, lt=1)] = 0.97
     lookahead: Annotated[int, Field(ge=1, le=50)] = 5
@@ -51,6 +53,8 @@ class Training(Learning):
     duration: Annotated[float, Field(gt=0, le=120)] | None = None
     reward: Reward = "shaped"
     retries: Annotated[float, Field(ge=0, le=1)] = 0
+    edges: Annotated[float, Field(ge=0, le=1)] = 0
+    entropy: Annotated[float, Field(ge=-5, le=0.5)] = -0.5
     curriculum: Curriculum | None = None
     paper: Paper = Field(default_factory=Paper)
     base_policies: Annotated[int, Field(ge=1, le=10_000)] = 100

@@ -90,11 +90,14 @@ task:
     offset: [[-0.12, 0.12], [-0.25, 0.25]]
     distance: [0.1, 0.25]
 probes: {count: 4, duration: 1.6, amplitude: 0.5, clearance: 0.05, sweep: 5.6}
+# The shipped bundle, and with it the shipped parent, is made with `--preset thorough`.
 training:
-  shipped_parent: false  # this makes it
   steps: 1200000
   batch_arms: 128
   updates: 12
   discount: 0.96
   retries: 0.3
-  probe_candidates: 150
+  probe_candidates: 75
+  mixture_arms: 128
+  evaluation_arms: 100
+  evaluation_episodes: 5

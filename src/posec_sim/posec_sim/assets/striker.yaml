@@ -6,7 +6,7 @@ arm:
   hand: hand
   tool_axis: [1, 0, 0]
   start: [0, 0, 0, 0, 0, 0, 0]
-control: {mode: effort, rate: 20}
+control: {mode: effort, rate: 20, frame: task}
 # The arm starts on two joint stops and swings fast, so only its torque is limited.
 limits:
   torque: [3, 3, 3, 3, 3, 3, 3]
@@ -30,4 +30,4 @@ task:
     slide_armature: 0.1
     place: [0.5, -0.175]
 probes: {count: 5, duration: 0.2, amplitude: 0.7, clearance: 0.25}
-training: {steps: 3000000, duration: 2.5}
+training: {steps: 2500000, duration: 1.5, discount: 0.98, retries: 0.2, edges: 0.5, entropy: -1}

@@ -5,7 +5,7 @@ arm:
   joints: [shoulder_pan, shoulder_lift, upper_arm_roll, elbow_flex, forearm_roll, wrist_flex, wrist_roll]
   hand: hand
   start: [0, 0, 0, 0, 0, 0, 0]
-control: {mode: effort, rate: 20}
+control: {mode: effort, rate: 20, frame: task}
 # The arm starts on a joint stop and swings fast, so only its torque is limited.
 limits:
   torque: [10, 10, 10, 10, 15, 15, 15]
@@ -27,4 +27,12 @@ task:
     # Where the ball settles in the cup.
     held: [-0.0370, -0.0070, 0.1032]
 probes: {count: 5, duration: 0.2, amplitude: 0.7, clearance: 0.25}
-training: {steps: 3000000, duration: 1.8, discount: 0.96}
+training:
+  steps: 2600000
+  duration: 1.2
+  discount: 0.98
+  learning_rate: 0.0025
+  memory: 1000000
+  retries: 0.25
+  edges: 1
+  entropy: -1

@@ -9,6 +9,7 @@ from posec.model.kinematics import length
 from posec.schema import Array
 from posec_sim.tasks.task import ROD, State, Task, distance, nearness
 
+_LEARNING_EFFORT_COST = 0.03
 _WORST = -2.0  # of the shaped reward
 _RESTING, _PRESSING = 0.3, 0.7  # radii: a rod rests this far from the puck, and presses this far on from there
 _ASIDE = (-1.5, 0.0)  # m: where an object waits until it is put into the hand
@@ -20,6 +21,12 @@ class Push(Task):
     has_object = True
     effort_cost = 0.1
     standoff = 1.5  # radii from the puck's centre to where the hand should push it
+
+    @property
+    def shaped_effort_cost(self) -> float:
+        """The full cost slows learning severalfold, and an arm that rests by itself at the end needs less of it."""
+        control = self.robot.config.control
+        return _LEARNING_EFFORT_COST if (control.mode, control.frame) == ("effort", "task") else self.effort_cost
 
     @property
     def puck(self) -> Puck:

@@ -11,7 +11,7 @@ _CALMING = 0.5  # for each unit of effort. With less, a stiff arm learns to swin
 class Reach(Task):
     @property
     def shaped_effort_cost(self) -> float:
-        return self.effort_cost + _CALMING * (self.robot.config.control.frame == "task")
+        return self.effort_cost + _CALMING * (not self.robot.layout.sees_joints)
 
     def reward(self, state: State) -> Array:
         return -distance(state.hand, state.goal) - self.effort_cost * state.effort

@@ -12,7 +12,7 @@ _STRUCK = 0.1  # m between wrist and ball
 
 
 class Strike(Push):
-    shaped_effort_cost = 0.004
+    shaped_effort_cost = 0.002
     effort_in_torque = True
 
     def build(self, spec: mujoco.MjSpec) -> None:

@@ -3,14 +3,18 @@
 import mujoco
 import numpy as np
 
+from posec.model.kinematics import length
 from posec.schema import Array
 from posec_sim.tasks.push import Push
 from posec_sim.tasks.task import State, distance, nearness
 
+_FLAT = 3.0  # m/s along the table
+_RIM = 0.07  # m above the table. A flat throw that is aimed any lower meets the box's near wall
+
 
 class Throw(Push):
     effort_cost = 0.002
-    shaped_effort_cost = 0.0002
+    shaped_effort_cost = 0.00005
     effort_in_torque = True
 
     def build(self, spec: mujoco.MjSpec) -> None:
@@ -39,12 +43,14 @@ class Throw(Push):
         miss, radius = self._foreseen(state), self.config.radius
         # Once the ball is down, nothing else would keep the arm from flailing.
         after = state.landed * ((miss < radius) / 2 - self.effort_cost / 2 * state.effort)
-        return nearness(miss, radius) + after - 1.5 * miss - self.shaped_effort_cost * state.effort
+        # A quick, flat throw is easier to learn than a lob, and more often skips out of the box.
+        lob = ~state.landed * np.clip(_FLAT - length(state.velocity[:, :2]), -1, 1) / 2
+        return nearness(miss, radius) * (1 + lob) + after - 1.5 * miss - self.shaped_effort_cost * state.effort
 
     def _foreseen(self, state: State) -> Array:
         """The miss that the episode would end with, if the ball flew freely from now on."""
         fall, rise = -self.robot.gravity[2], state.velocity[:, 2]
-        height = (state.object[:, 2] - self.config.table - 2 * self.puck.radius).clip(0)
+        height = (state.object[:, 2] - self.config.table - _RIM - self.puck.radius).clip(0)
         flight = (rise + np.sqrt(rise**2 + 2 * fall * height)) / fall
         landing = state.object + state.velocity * flight[:, None]
         return np.where(state.landed, state.miss, distance(landing[:, :2], state.goal[:, :2])).clip(0, 2)

@@ -1,18 +1,20 @@
-"""Stable-Baselines3's SAC on our batch of arms, with our features and shaping. Run it alone to try other settings."""
+"""SBX's SAC on our batch of arms, with our features and shaping. Run it alone to try other settings.
+
+It needs `pip install sbx-rl`.
+"""
 
 import time
 from typing import Any
 
 import numpy as np
-import torch
 import typer
 from gymnasium.spaces import Box
-from stable_baselines3 import SAC
+from sbx import SAC
 from stable_baselines3.common.vec_env import VecEnv
 
 from posec.control.controller import Controller
 from posec_sim.cell import load_cell
-from posec_training.collector import Collector, told_of
+from posec_training.collector import Collector, parameter_inputs_of
 from posec_training.pipeline import unseen
 
 
@@ -33,6 +35,7 @@ class Arms(VecEnv):
         seen, self.steps = seen[:, : self.collector.inputs], self.steps + 1
         if self.steps < self.collector.length:
             return seen, rewards[:, 0], np.zeros(self.num_envs, bool), [{}] * self.num_envs
+        self.collector.finish()
         infos = [{"terminal_observation": row, "TimeLimit.truncated": True} for row in seen]
         return self.reset(), rewards[:, 0], np.ones(self.num_envs, bool), infos
 
@@ -42,11 +45,12 @@ class Arms(VecEnv):
     close = set_attr = env_method = env_is_wrapped = get_attr
 
 
-def success_after(seconds: float, batch: int = 256, updates: int = 4, rate: float = 1.5e-3, tau: float = 0.03) -> dict:
-    """Train for `seconds` of CPU, with the rate falling as ours does, and judge the policy told the true arm."""
-    torch.set_num_threads(1)
-    cell, began = load_cell("pusher"), time.process_time()
-    collector = Collector(cell, 0)
+def success_after(
+    seconds: float, updates: int = 8, rate: float = 3e-3, tau: float = 0.02, critics: int = 1, seed: int = 1
+) -> dict:
+    """Train for `seconds` of CPU, with the rate falling as ours does, and judge the policy given the true arm."""
+    cell, began = load_cell("pusher_quick"), time.process_time()
+    collector, ours = Collector(cell, seed), cell.training
 
     def left() -> float:
         return 1 - (time.process_time() - began) / seconds
@@ -55,16 +59,17 @@ def success_after(seconds: float, batch: int = 256, updates: int = 4, rate: floa
         return rate * min(1, 0.02 + 1.6 * max(left(), 0))
 
     model = SAC(
-        "MlpPolicy", Arms(collector), schedule, 1_500_000, 10_000, batch, tau,
-        gamma=0.98, gradient_steps=updates, n_steps=5, ent_coef="auto_0.02", target_entropy=-3.5, seed=0, device="cpu",
-        policy_kwargs={"net_arch": [128, 128], "optimizer_kwargs": {"fused": True}},
+        "MlpPolicy", Arms(collector), schedule, buffer_size=ours.memory, learning_starts=10_000, tau=tau,
+        gamma=ours.discount, gradient_steps=updates, policy_delay=2, n_steps=ours.lookahead, ent_coef="auto_0.02",
+        target_entropy=ours.entropy * collector.actions, seed=seed,
+        policy_kwargs={"net_arch": [ours.width] * 2, "n_critics": critics, "layer_norm": True},
     )  # fmt: skip
     model.learn(10**9, lambda *_: left() > 0)
     trial = unseen(cell, 5)
 
     def act(features: np.ndarray) -> np.ndarray:
-        inputs = np.hstack([(features - collector.mean) / collector.deviation, told_of(cell.robot, trial.arms)])
-        return model.predict(inputs, deterministic=True)[0]
+        scaled = (features - collector.mean) / collector.deviation
+        return model.predict(np.hstack([scaled, parameter_inputs_of(cell.robot, trial.arms)]), deterministic=True)[0]
 
     summary = trial.summary(trial.run(Controller(cell.robot, trial.arms, act), trial.arms, 10 if seconds > 300 else 3))
     found = {key: summary[key] for key in ("success_rate", "success_interval", "mean_return")}

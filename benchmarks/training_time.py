@@ -1,4 +1,4 @@
-"""From a model file to a bundle, by today's commands and by those of release 0.1.0, in turns."""
+"""From a shipped task or a model file to a bundle, by today's commands and by those of release 0.1.0, in turns."""
 
 import json
 import os
@@ -6,9 +6,8 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any
 
-import numpy as np
 import typer
 
 from benchmarks.report import report
@@ -31,28 +30,36 @@ class Commands:
         return subprocess.run(line, env=self._variables, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def trained(posec: Commands, model: Path, task: str, seed: int) -> dict[str, Any]:
+def trained(posec: Commands, task: str, model: Path | None, seed: int) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         config, bundle = Path(folder, "arm.yaml"), Path(folder, "bundle")
-        posec("init", model, "--task", task, "--out", config)
-        before = os.times()
-        posec("train", config, "--out", bundle, "--seed", seed)
-        spent = np.subtract(os.times(), before)
+        if model:
+            posec("init", model, "--task", task, "--out", config)
+        before = sum(os.times()[2:4])
+        posec("train", config if model else task, "--out", bundle, "--seed", seed)
+        spent = sum(os.times()[2:4]) - before
         judged = json.loads(posec("evaluate", bundle, "--seed", _UNSEEN, "--json"))
-    return {"CPU seconds": spent[2:4].sum(), "success": judged["success_rate"], "episodes": judged["episodes"]}
+    return {"CPU seconds": spent, "success": judged["success_rate"], "episodes": judged["episodes"]}
 
 
-def main(model: Path, task: Literal["reach", "push"], seeds: int = 3) -> None:
-    with tempfile.TemporaryDirectory() as release:
+def main(
+    task: Annotated[str, typer.Argument(help="A shipped task or, with a model, reach or push.")],
+    model: Path | None = None,
+    seeds: int = 3,
+) -> None:
+    with tempfile.TemporaryDirectory() as folder:
         source = subprocess.run(["git", "archive", RELEASE], cwd=_ROOT, check=True, stdout=subprocess.PIPE).stdout
-        subprocess.run(["tar", "-x", "-C", release], input=source, check=True)
-        versions = {"today": Commands(_ROOT, "posec_cli"), "release": Commands(Path(release), "posec.cli")}
+        subprocess.run(["tar", "-x", "-C", folder], input=source, check=True)
+        today, release = Commands(_ROOT, "posec_cli"), Commands(Path(folder), "posec.cli")
         runs = [
-            {name: trained(posec, model, task, seed) for name, posec in versions.items()}
+            {
+                "today": trained(today, task, model, seed),
+                "release": trained(release, task.removesuffix("_quick"), model, seed),
+            }
             for seed in range(1, seeds + 1)
         ]
     ratios = [run["release"]["CPU seconds"] / run["today"]["CPU seconds"] for run in runs]
-    report(f"own_{task}", {"model": model.name, "seeds": runs, "times less CPU": ratios})
+    report(f"time_{task}", {"model": model and model.name, "seeds": runs, "times less CPU": ratios})
 
 
 if __name__ == "__main__":
