@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,35 +29,35 @@ class Commands:
         return subprocess.run(line, env=self._variables, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def trained(posec: Commands, task: str, model: Path | None, seed: int) -> dict[str, Any]:
-    with tempfile.TemporaryDirectory() as folder:
-        config, bundle = Path(folder, "arm.yaml"), Path(folder, "bundle")
-        if model:
-            posec("init", model, "--task", task, "--out", config)
-        before = sum(os.times()[2:4])
-        posec("train", config if model else task, "--out", bundle, "--seed", seed)
-        spent = sum(os.times()[2:4]) - before
-        judged = json.loads(posec("evaluate", bundle, "--seed", _UNSEEN, "--json"))
+def trained(posec: Commands, task: str, model: Path | None, seed: int, folder: Path) -> dict[str, Any]:
+    config, bundle = folder / "arm.yaml", folder / "bundle"
+    folder.mkdir(parents=True)
+    if model:
+        posec("init", model, "--task", task, "--out", config)
+    before = sum(os.times()[2:4])
+    posec("train", config if model else task, "--out", bundle, "--seed", seed)
+    spent = sum(os.times()[2:4]) - before
+    judged = json.loads(posec("evaluate", bundle, "--seed", _UNSEEN, "--json"))
     return {"CPU seconds": spent, "success": judged["success_rate"], "episodes": judged["episodes"]}
 
 
 def main(
     task: Annotated[str, typer.Argument(help="A shipped task or, with a model, reach or push.")],
+    out: Annotated[Path, typer.Option(help="A new folder, for the bundles.")],
     model: Path | None = None,
-    seeds: int = 3,
+    release_seeds: Annotated[int, typer.Option(min=1, help="The last one's time stands for any later seed.")] = 3,
 ) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        source = subprocess.run(["git", "archive", RELEASE], cwd=_ROOT, check=True, stdout=subprocess.PIPE).stdout
-        subprocess.run(["tar", "-x", "-C", folder], input=source, check=True)
-        today, release = Commands(_ROOT, "posec_cli"), Commands(Path(folder), "posec.cli")
-        runs = [
-            {
-                "today": trained(today, task, model, seed),
-                "release": trained(release, task.removesuffix("_quick"), model, seed),
-            }
-            for seed in range(1, seeds + 1)
-        ]
-    ratios = [run["release"]["CPU seconds"] / run["today"]["CPU seconds"] for run in runs]
+    (release := out / "release").mkdir(parents=True)
+    source = subprocess.run(["git", "archive", RELEASE], cwd=_ROOT, check=True, stdout=subprocess.PIPE).stdout
+    subprocess.run(["tar", "-x", "-C", release], input=source, check=True)
+    runs, ratios = [], []
+    for seed in 1, 2, 3:
+        run = {"today": trained(Commands(_ROOT, "posec_cli"), task, model, seed, out / f"today_{seed}")}
+        if seed <= release_seeds:
+            old_task, folder = task.removesuffix("_quick"), out / f"release_{seed}"
+            run["release"] = old = trained(Commands(release, "posec.cli"), old_task, model, seed, folder)
+        runs.append(run)
+        ratios.append(old["CPU seconds"] / run["today"]["CPU seconds"])
     report(f"time_{task}", {"model": model and model.name, "seeds": runs, "times less CPU": ratios})
 
 
