@@ -12,7 +12,9 @@ from posec_training import paper
 from posec_training.pipeline import train
 from posec_training.stages import Stages
 
-STEPS = 1_100_000  # about what 95% takes. The task itself trains for longer, to pass 98%
+STEPS = 900_000  # about what 95% takes. The task itself trains for longer, to pass 98%
+_QUICKEST = {"steps": STEPS, "polish": 0}  # the shaped reward alone, as the peer gets it
+_GOAL, _MULTIPLES = 0.95, (1.25, 1.6, 2)
 _SAMPLE = 200_000
 
 
@@ -20,7 +22,7 @@ def ours(seed: int, device: str = "cpu") -> dict:
     began = time.monotonic()
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "new")
-        manifest = train("pusher_quick", out, seed=seed, device=device, training={"steps": STEPS}).manifest
+        manifest = train("pusher_quick", out, seed=seed, device=device, training=_QUICKEST).manifest
     return {
         "success": manifest.results["success_rate"],
         "return": manifest.results["mean_return"],
@@ -56,5 +58,9 @@ def measure() -> dict:
 
     if torch.cuda.is_available():
         figures["with a GPU"] = ours(1, "cuda")
-    # It would need our other stages too. With those, this is twice our time.
-    return figures | {"SBX, in twice our time": success_after(slowest["CPU seconds"] + slowest["of which the learner"])}
+    peer = figures["SBX, by the multiple of our learner's time"] = {}
+    for multiple in _MULTIPLES:
+        peer[multiple] = success_after(multiple * slowest["of which the learner"])
+        if peer[multiple]["success_rate"] >= _GOAL:
+            break
+    return figures
