@@ -142,12 +142,12 @@ class TorqueObserver(Observer):
     @override
     def to_base(self, action: Array, view: View) -> Array:
         """The arm comes to rest while it has nothing to do: the object is at its goal, or is on its way by itself."""
-        (hand, thing, _), task = view.points, self.robot.config.task
+        (hand, thing, goal), task = view.points, self.robot.config.task
         assert task.object
         if held := task.object.held:
             done = length(thing - hand) > _OUT_OF_HAND + np.linalg.norm(held)
         else:
-            done = length((view.points[-1] - thing) * _LEVEL) < _ARRIVED * task.radius
+            done = length((goal - thing) * _LEVEL) < _ARRIVED * task.radius
         if task.object.place and task.judged != "end":
             struck = length(thing[..., :2] - task.object.place) > 2 * task.object.radius
             done |= struck & (length(thing - hand) > _OUT_OF_HAND)
