@@ -12,7 +12,7 @@ from posec_training import paper
 from posec_training.pipeline import train
 from posec_training.stages import Stages
 
-STEPS = 900_000  # about what 95% takes. The task itself trains for longer, to pass 98%
+STEPS = 900_000  # the task itself trains for longer, to pass 98%
 _QUICKEST = {"steps": STEPS, "polish": 0}  # the shaped reward alone, as the peer gets it
 _GOAL, _MULTIPLES = 0.95, (1.25, 1.6, 2)
 _SAMPLE = 200_000
