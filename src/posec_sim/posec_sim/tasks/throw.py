@@ -41,7 +41,7 @@ class Throw(Push):
     def shaped_reward(self, state: State) -> Array:
         """Pays at once for where the ball is bound."""
         miss, radius = self._foreseen(state), self.config.radius
-        # Once the ball is down, nothing else would keep the arm from flailing.
+        # In the base's frame, nothing else would keep the arm from flailing once the ball is down.
         after = state.landed * ((miss < radius) / 2 - self.effort_cost / 2 * state.effort)
         # A quick, flat throw is easier to learn than a lob, and more often skips out of the box.
         lob = ~state.landed * np.clip(_FLAT - length(state.velocity[:, :2]), -1, 1) / 2
